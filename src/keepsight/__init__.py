@@ -1,0 +1,48 @@
+"""Follow an object through a video from one box."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from keepsight.core.box import Box
+    from keepsight.core.estimate import Estimate, Status
+    from keepsight.errors import DamagedVideoError, InputError
+    from keepsight.media.video import Video, read_video
+    from keepsight.methods.default import DefaultSettings
+    from keepsight.tracker import Tracker
+
+__all__ = [
+    "Box",
+    "DamagedVideoError",
+    "DefaultSettings",
+    "Estimate",
+    "InputError",
+    "Status",
+    "Tracker",
+    "Video",
+    "read_video",
+]
+
+# Each name is imported on first use, so that `keepsight --help` loads no numerical library.
+_HOMES = {
+    "Box": "core.box",
+    "DamagedVideoError": "errors",
+    "DefaultSettings": "methods.default",
+    "Estimate": "core.estimate",
+    "InputError": "errors",
+    "Status": "core.estimate",
+    "Tracker": "tracker",
+    "Video": "media.video",
+    "read_video": "media.video",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'keepsight' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"keepsight.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

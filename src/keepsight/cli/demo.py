@@ -1,0 +1,43 @@
+"""`keepsight demo`."""
+
+import argparse
+from pathlib import Path
+
+from keepsight.cli.options import AddParser
+
+
+def add_to(add_parser: AddParser) -> None:
+    summary = "generate a clip, track it, and write the CSV and a rendered video"
+    parser = add_parser("demo", help=summary, description=summary)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("keepsight-demo"),
+        help="the folder to write in (default: keepsight-demo)",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from fractions import Fraction
+
+    from keepsight.evaluation.synthetic import drifting_fish
+    from keepsight.jobs.track import track_to_files
+    from keepsight.media.encoding import VideoWriter
+    from keepsight.media.video import read_video
+
+    # The names are the demo's own, so that it overwrites nothing of the user's.
+    clip, table, render = (
+        options.output / name for name in ("demo-clip.mp4", "demo-track.csv", "demo-track.mp4")
+    )
+    options.output.mkdir(parents=True, exist_ok=True)
+    truth = []
+    with VideoWriter(clip, Fraction(30)) as writer:
+        for number, (pixels, box) in enumerate(drifting_fish()):
+            writer.write(pixels, number / 30)
+            truth.append(box)
+    track_to_files(read_video(clip), {"fish": {0: truth[0]}}, table, render)
+    first = ",".join(map(str, truth[0]))
+    print(f"Tracked {len(truth)} frames. Watch {render}; the boxes are in {table}.")
+    print(f"The same by hand: keepsight track {clip} --box fish={first} -o {table} --render {render}")

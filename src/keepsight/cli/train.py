@@ -1,0 +1,60 @@
+"""`keepsight train`."""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from keepsight.cli.options import AddParser, add_set
+from keepsight.errors import InputError
+
+_EXTRA = ("torch", "timm", "onnx", "onnxscript", "safetensors", "scipy")
+
+
+def add_to(add_parser: AddParser) -> None:
+    summary = "train or fine-tune a model on labelled videos and stills"
+    parser = add_parser("train", help=summary, description=summary)
+    parser.add_argument(
+        "data",
+        type=Path,
+        nargs="+",
+        help="folders of labelled data, or the one that holds a recipe's [sources]",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="the run's folder; a run there is resumed"
+    )
+    parser.add_argument(
+        "--from",
+        dest="start",
+        metavar="MODEL",
+        help="fine-tune `default` or a .safetensors checkpoint, not an ImageNet backbone",
+    )
+    parser.add_argument("--recipe", type=Path, help="a TOML file of settings and sources")
+    parser.add_argument("--pairs", help="how many pairs to train on; short for --set pairs=N")
+    parser.add_argument("--sheet", type=Path, help="only draw sample pairs, in this .png or .jpg")
+    add_set(parser, "change one of the recipe's settings")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        raise InputError(
+            f'training needs {missing[0]}: run `pip install ".[train]"` in Keepsight\'s folder'
+        )
+    from keepsight.core.settings import changed
+    from keepsight.training.recipe import FINE_TUNING, Recipe, RecipeFile, read_recipe
+
+    file = read_recipe(options.recipe) if options.recipe else RecipeFile()
+    pairs = {"pairs": options.pairs} if options.pairs else {}
+    defaults = FINE_TUNING if options.start else Recipe()
+    recipe = changed(defaults, file.settings | dict(options.set) | pairs)
+    if file.sources and len(options.data) > 1:
+        raise InputError(f"{options.recipe} lists its sources, so give the one folder that has them")
+    named = {options.data[0] / name: share for name, share in file.sources.items()}
+    sources = named or dict.fromkeys(options.data)
+
+    from keepsight.training.run import save_sheet, train
+
+    if options.sheet:
+        save_sheet(sources, options.output, options.sheet)
+    elif model := train(sources, options.output, recipe, options.start):
+        print(f"Wrote {model}; track with it by --weights {model}")

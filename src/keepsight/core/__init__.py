@@ -1,0 +1,1 @@
+"""Geometry, maths and model files that every method shares."""

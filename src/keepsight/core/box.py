@@ -1,0 +1,53 @@
+"""Axis-aligned boxes."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Box(NamedTuple):
+    """A box in pixels from the picture's top left corner, counted from 0."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> Self:
+        """The box of this size whose centre is (x, y)."""
+        return cls(x - width / 2, y - height / 2, width, height)
+
+    @classmethod
+    def bounding(cls, points: ArrayLike) -> Self:
+        """The smallest box that holds these (x, y) points."""
+        corners = np.asarray(points, dtype=float).reshape(-1, 2)
+        (left, top), (right, bottom) = corners.min(0).tolist(), corners.max(0).tolist()
+        return cls(left, top, right - left, bottom - top)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    @property
+    def size(self) -> float:
+        """One length for the box: a square's side, and enough for a crop to hold a thin box."""
+        margin = (self.width + self.height) / 2
+        return math.sqrt((self.width + margin) * (self.height + margin)) / 2
+
+
+def overlap(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
+    """Intersection over union of (..., 4) arrays of boxes; 0 where either is empty or NaN.
+
+    >>> float(overlap((0, 0, 2, 2), (1, 0, 2, 2)).round(3))
+    0.333
+    """
+    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    low = np.maximum(a[..., :2], b[..., :2])
+    high = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared = np.maximum(high - low, 0).prod(-1)
+    union = a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared
+    ratio = np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+    return np.asarray(np.minimum(ratio, 1))

@@ -1,0 +1,105 @@
+"""Square crops of a frame, resampled to a network's input size."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.box import Box
+from keepsight.core.frame import Frame
+
+PADDING = 128
+"""The gray beyond a frame's edges. It is taken off every pixel, so that padding is 0."""
+
+# With samples this many pixels apart, blending neighbours no longer smooths anything.
+_NEAREST_FROM = 3.0
+
+
+class Window(NamedTuple):
+    """A crop of `side` pixels, each of which covers `scale` pixels of the frame."""
+
+    left: float
+    top: float
+    scale: float
+    side: int
+
+    @classmethod
+    def around(cls, centre: tuple[float, float], scale: float, side: int) -> Self:
+        return cls(centre[0] - scale * side / 2, centre[1] - scale * side / 2, scale, side)
+
+    def to_frame(self, box: Box) -> Box:
+        x, y, width, height = (value * self.scale for value in box)
+        return Box(self.left + x, self.top + y, width, height)
+
+    def to_crop(self, box: Box) -> Box:
+        values = (box.x - self.left, box.y - self.top, box.width, box.height)
+        return Box(*(value / self.scale for value in values))
+
+
+def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
+    """The window's pixels as RGB less `PADDING`, (3, side, side).
+
+    Only the rows that are sampled are read, so the cost does not grow with the frame.
+    """
+    result = np.zeros((3, window.side, window.side), np.float32)
+    steps = np.arange(0.5, window.side) * window.scale
+    rows, y = _within(steps + window.top, frame.height)
+    columns, x = _within(steps + window.left, frame.width)
+    if len(x) and len(y):
+        sample = _nearest if window.scale >= _NEAREST_FROM else _bilinear
+        np.subtract(sample(frame, x, y), np.float32(PADDING), out=result[:, rows, columns])
+    return result
+
+
+def _within(places: NDArray[np.float64], length: int) -> tuple[slice, NDArray[np.float64]]:
+    span = slice(*places.searchsorted((0, length)))
+    return span, places[span]
+
+
+def _lines(frame: Frame, rows: NDArray[np.intp], left: int, right: int) -> NDArray[np.uint8]:
+    """These rows from column `left` to `right`, each as one run of bytes."""
+    return frame.pixels[rows, left : right + 1].reshape(len(rows), -1)
+
+
+def _bytes(frame: Frame, columns: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Where a line holds the red, green and blue of these columns, (3, columns)."""
+    return np.add.outer(frame.rgb, columns * frame.pixels.shape[2])  # type: ignore[no-any-return]
+
+
+def _nearest(frame: Frame, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.uint8]:
+    columns = x.astype(np.intp)
+    lines = _lines(frame, y.astype(np.intp), columns[0], columns[-1])
+    return lines.take(_bytes(frame, columns - columns[0]), 1).swapaxes(0, 1)
+
+
+def _bilinear(frame: Frame, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.uint16]:
+    """Blend rows, turn the result on its side, and blend rows again: whole rows copy quickly."""
+    above, below, down = _neighbours(y, frame.height)
+    before, after, across = _neighbours(x, frame.width)
+    left, right = before[0], after[-1]
+    upper, lower = (_lines(frame, rows, left, right).astype(np.uint16) for rows in (above, below))
+    turned = np.ascontiguousarray(_blend(upper, lower, down).T)
+    first, second = (turned[_bytes(frame, columns - left)] for columns in (before, after))
+    return _blend(first, second, across).swapaxes(1, 2)
+
+
+def _neighbours(
+    places: NDArray[np.float64], length: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.uint16]]:
+    """The pixel on each side of each place, and the second one's weight out of 256."""
+    fixed = np.maximum(places * 256 - 127.5, 0).astype(np.intp)
+    first = fixed >> 8
+    return first, np.minimum(first + 1, length - 1), (fixed & 255).astype(np.uint16)[:, None]
+
+
+def _blend(
+    first: NDArray[np.uint16], second: NDArray[np.uint16], weight: NDArray[np.uint16]
+) -> NDArray[np.uint16]:
+    """Overwrites both. Wrapped differences cancel, as the sum itself fits in 16 bits."""
+    second -= first
+    second *= weight
+    second += 128
+    second >>= 8
+    first += second
+    first &= 255
+    return first

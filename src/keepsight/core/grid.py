@@ -1,0 +1,63 @@
+"""The crops and the grid of cells that the `default` network is trained and run on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.box import Box
+
+STRIDE = 16
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Sizes in crop pixels. Both crops are scaled so that the target's `Box.size` is `target`."""
+
+    template: int = 80
+    search: int = 160
+    target: float = 45.0
+
+    @cached_property
+    def narrow(self) -> "Grid":
+        """The smaller search, which is enough while the target is easy."""
+        return replace(self, search=self.search - 2 * STRIDE)
+
+    @property
+    def cells(self) -> int:
+        """Cells along one side of the search crop."""
+        return self.search // STRIDE
+
+    @cached_property
+    def centres(self) -> NDArray[np.float32]:
+        """Where each row or column of cells lies in the search crop."""
+        return np.arange(self.cells, dtype=np.float32) * STRIDE + np.float32(0.5)
+
+    @cached_property
+    def anchors(self) -> NDArray[np.float32]:
+        """What turns the network's boxes, which are relative to their cells, into the crop's."""
+        x, y = np.meshgrid(self.centres, self.centres)
+        return np.pad(np.stack([x.ravel(), y.ravel()], 1), ((0, 0), (0, 2)))
+
+    @cached_property
+    def neighbours(self) -> list[NDArray[np.intp]]:
+        """For each of the flattened cells, the 3x3 cells around it."""
+        index = np.arange(self.cells**2).reshape(self.cells, self.cells)
+        return [
+            index[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2].ravel()
+            for row, column in np.ndindex(index.shape)
+        ]
+
+    def bump(self, x: float, y: float, sigma: float) -> NDArray[np.float32]:
+        """A Gaussian of height 1 at (x, y), over the flattened cells."""
+        down, across = np.exp(((self.centres - np.float32([[y], [x]])) / sigma) ** 2 * -0.5)
+        return (down[:, None] * across).ravel()  # type: ignore[no-any-return]
+
+    def filter_goals(self, box: Box) -> NDArray[np.float32]:
+        """What the online filter learns to answer, (cells², 2): a peak, and each cell's cover."""
+        x, y = box.centre
+        distance = np.abs(self.centres - np.float32([[y], [x]]))
+        reach = np.float32([[box.height / 2], [box.width / 2]])
+        down, across = ((reach - distance) / STRIDE + 0.5).clip(0, 1)
+        return np.stack([self.bump(x, y, 0.65 * STRIDE), (down[:, None] * across).ravel()], 1)

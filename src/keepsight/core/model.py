@@ -1,0 +1,110 @@
+"""Model files: a zip archive of ONNX graphs and a description. See docs/formats.md."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from keepsight.errors import InputError
+
+FORMAT_VERSION = 1
+LARGEST_BYTES = 2**30
+
+_DESCRIPTION = "model.json"
+
+
+class Graph:
+    """One stateless inference session, which any number of trackers and threads may share."""
+
+    def __init__(self, content: bytes, threads: int, side: int | None) -> None:
+        # The variable must be set before the import; the call covers a runtime loaded earlier.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        if side:  # a fixed size lets the runtime fold away all arithmetic on shapes
+            options.add_free_dimension_override_by_name("side", side)
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self.inputs: list[str] = [node.name for node in self._session.get_inputs()]
+        self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
+
+    def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._session.run(self.outputs, dict(zip(self.inputs, arrays, strict=True)))  # type: ignore[no-any-return]
+
+
+class Model:
+    """A model file's description and graphs."""
+
+    def __init__(
+        self, path: Path, description: Mapping[str, Any], graphs: Mapping[str, bytes], threads: int
+    ) -> None:
+        self.description = description
+        self._path, self._contents, self._threads = path, graphs, threads
+        self._graphs: dict[tuple[str, int | None], Graph] = {}
+
+    def graph(self, name: str, side: int | None = None) -> Graph:
+        """The graph of this name, for crops of `side` pixels if it takes several sizes."""
+        if (name, side) not in self._graphs:
+            try:
+                self._graphs[name, side] = Graph(self._contents[name], self._threads, side)
+            except ImportError:
+                raise
+            except Exception as error:  # ONNX Runtime's errors have no narrower base
+                cause = str(error).partition("\n")[0]
+                raise InputError(f"cannot load the {name} graph of {self._path}: {cause}") from error
+        return self._graphs[name, side]
+
+
+def pack_model(method: str, description: Mapping[str, Any], graphs: Mapping[str, bytes]) -> bytes:
+    """The content of a model file."""
+    facts = {"format_version": FORMAT_VERSION, "method": method, **description}
+    members = {f"{name}.onnx": graph for name, graph in graphs.items()}
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in {_DESCRIPTION: json.dumps(facts, indent=2).encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), member)  # undated, so that it is repeatable
+    return content.getvalue()
+
+
+def load_model(path: Path, method: str, threads: int) -> Model:
+    """The model in this file, loaded once for as long as the file is unchanged."""
+    try:
+        stat = path.stat()
+        return _load(path.resolve(), method, threads, (stat.st_mtime_ns, stat.st_size))
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}") from error
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, method: str, threads: int, stamp: tuple[int, int]) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
+                raise InputError(f"the model {path} is larger than {LARGEST_BYTES >> 20} MiB")
+            description = json.loads(archive.read(_DESCRIPTION))
+            if description["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"the model {path} has format version {description['format_version']},"
+                    " which needs a newer Keepsight"
+                )
+            if description["method"] != method:
+                raise InputError(f"{path} is a model for {description['method']}, not {method}")
+            names = [name for name in archive.namelist() if name.endswith(".onnx")]
+            contents = {name.removesuffix(".onnx"): archive.read(name) for name in names}
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not a .keepsight model file from `keepsight train`"
+        ) from error
+    return Model(path, description, contents, threads)

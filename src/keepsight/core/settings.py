@@ -1,0 +1,42 @@
+"""Changing and checking frozen settings."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeVar
+
+from keepsight.errors import InputError
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+S = TypeVar("S", bound="DataclassInstance")
+
+_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def changed(settings: S, changes: Mapping[str, object]) -> S:
+    """A copy with some fields changed. Values may be text, as on the command line."""
+    fields = dataclasses.asdict(settings)
+    parsed = {}
+    for key, value in changes.items():
+        if key not in fields:
+            raise InputError(f"unknown setting {key!r}; choose from {', '.join(fields)}")
+        kind, text = type(fields[key]), str(value).strip()
+        try:
+            parsed[key] = {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+        except (KeyError, ValueError):
+            raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}") from None
+    return dataclasses.replace(settings, **parsed)
+
+
+def check_positive(settings: object, *names: str) -> None:
+    for name in names:
+        if not 0 < (value := getattr(settings, name)) < math.inf:
+            raise InputError(f"{name} must be above 0, not {value}")
+
+
+def check_shares(settings: object, *names: str) -> None:
+    for name in names:
+        if not 0 <= (value := getattr(settings, name)) <= 1:
+            raise InputError(f"{name} must be from 0 to 1, not {value}")

@@ -1,0 +1,73 @@
+"""Scores of boxes against the truth. docs/evaluation.md defines each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.box import overlap
+from keepsight.media.box_file import Boxes
+
+Values = NDArray[np.float64]
+
+OVERLAPS = np.linspace(0, 1, 21)
+PIXELS = np.arange(51.0)
+SHARES = np.linspace(0, 0.5, 51)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The share of frames that pass each threshold in `OVERLAPS`, `PIXELS` and `SHARES`."""
+
+    success_curve: Values
+    precision_curve: Values
+    normalised_curve: Values
+
+    @property
+    def success(self) -> float:
+        return float(self.success_curve.mean())
+
+    @property
+    def precision(self) -> float:
+        return float(self.precision_curve[20])
+
+    @property
+    def normalised_precision(self) -> float:
+        return float(self.normalised_curve.mean())
+
+
+def score_boxes(boxes: Boxes, truth: Boxes) -> Curves:
+    """Frames with no target are left out. A missing box is a miss.
+
+    >>> score_boxes(np.ones((3, 4)), np.ones((3, 4))).success == 20 / 21
+    True
+    """
+    shown = ~np.isnan(truth[:, 0])
+    boxes, truth = boxes[shown], truth[shown]
+    offset = boxes[:, :2] + boxes[:, 2:] / 2 - (truth[:, :2] + truth[:, 2:] / 2)
+    return Curves(
+        1 - _share_up_to(overlap(boxes, truth), OVERLAPS),
+        _share_up_to(np.sqrt((offset**2).sum(1)), PIXELS),
+        _share_up_to(np.sqrt(((offset / truth[:, 2:]) ** 2).sum(1)), SHARES),
+    )
+
+
+def mean_curves(curves: list[Curves]) -> Curves:
+    """Each sequence weighs the same."""
+    return Curves(
+        np.mean([each.success_curve for each in curves], 0),
+        np.mean([each.precision_curve for each in curves], 0),
+        np.mean([each.normalised_curve for each in curves], 0),
+    )
+
+
+def bootstrap_interval(differences: Values) -> tuple[float, float]:
+    """A 95% interval for the mean of these differences, one for each sequence."""
+    rng = np.random.default_rng(0)
+    means = [rng.choice(differences, (200, len(differences))).mean(1) for _ in range(10)]
+    low, high = np.percentile(means, (2.5, 97.5)).tolist()
+    return low, high
+
+
+def _share_up_to(values: Values, thresholds: Values) -> Values:
+    return np.sort(values).searchsorted(thresholds, "right") / len(values)  # NaN sorts last

@@ -1,0 +1,119 @@
+"""Box files: one row a frame. See docs/formats.md."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.box import Box
+from keepsight.errors import InputError
+from keepsight.media.tables import number_rows, read_lines, split_heading
+
+Boxes = NDArray[np.float64]
+"""(frames, 4): x, y, width and height, all NaN where a frame has no target."""
+
+_NO_TARGET = [np.nan] * 4
+_MASK_ROW = re.compile(r"m(\d+,\d+,\d+,\d+)(,\d+)*\s*")
+_LEFT, _TOP = "x|left|xmin|x1|xtl", "y|top|ymin|y1|ytl"
+_SIZES = ("w|width", "h|height")
+_CORNER = ("right|xmax|x2|xbr", "bottom|ymax|y2|ybr")
+_CENTRE = ("cx|xc|xcent(er|re)|cent(er|re)x", "cy|yc|ycent(er|re)|cent(er|re)y")
+
+
+def read_boxes(path: Path, frames: int | None = None) -> Boxes:
+    """The boxes in a file, which must have `frames` of them if that is given.
+
+    Blank rows are dropped, unless the count of frames shows that they stand for frames.
+    """
+    heading, body = split_heading([_mask_as_box(line) for line in read_lines(path)])
+    with suppress(ValueError):
+        # Most files are plain, and NumPy reads those many times faster.
+        if not heading and any(body):
+            table = np.loadtxt(body, delimiter="," if "," in body[0] else None, ndmin=2)
+            if table.shape[1] == 4 and frames in (None, len(table)):
+                return _mark_absent(table)
+
+    header = next((line for line in reversed(heading) if line.strip(" \t,;")), "")
+    columns = _Columns(header)
+    rows = [
+        columns.box(row, f"{path}, line {line}") if row else None
+        for line, row in number_rows(path, body, len(heading) + 1)
+    ]
+    boxes = [row for row in rows if row]
+    if not boxes:
+        raise InputError(f"{path} holds no boxes")
+    if frames is not None and len(boxes) != frames:
+        if len(rows) < frames or any(rows[frames:]):
+            raise InputError(f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames")
+        last = max(index for index, row in enumerate(rows) if row)
+        if frames > last + 1 and len(rows) != frames:
+            raise InputError(f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames")
+        boxes = [row or _NO_TARGET for row in rows[:frames]]
+    return _mark_absent(np.array(boxes))
+
+
+def format_boxes(boxes: Boxes) -> bytes:
+    """Comma-separated rows, as other toolkits read them."""
+    return "".join("{:.3f},{:.3f},{:.3f},{:.3f}\n".format(*row) for row in boxes.tolist()).encode()
+
+
+def _mark_absent(boxes: Boxes) -> Boxes:
+    boxes[~(np.isfinite(boxes).all(1) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0))] = np.nan
+    return boxes
+
+
+def _mask_as_box(line: str) -> str:
+    """VOT's mask rows give the mask's rectangle, then run lengths that start with background."""
+    if not (line.startswith("m") and _MASK_ROW.fullmatch(line)):
+        return line
+    left, top, width, _, *runs = map(int, line[1:].split(","))
+    edges, points = np.cumsum(runs).tolist(), []
+    for start, end in zip(edges[::2], edges[1::2], strict=False):
+        if end > start and width:
+            (y0, x0), (y1, x1) = divmod(start, width), divmod(end - 1, width)
+            x0, x1 = (x0, x1) if y0 == y1 else (0, width - 1)
+            points += [(left + x0, top + y0), (left + x1 + 1, top + y1 + 1)]
+    return ",".join(map(str, Box.bounding(points) if points else _NO_TARGET))
+
+
+class _Columns:
+    """Turns rows into boxes, by the names in the header if it has ones that we know."""
+
+    def __init__(self, header: str) -> None:
+        header = re.sub(r"\(.*?\)|\[.*?\]|[\"#]", "", header.lower()).strip(" \t,;")
+        cells = re.split("[,;|\t]" if re.search("[,;|\t]", header) else " +", header)
+        names = [re.sub(r"[^a-z0-9]|^\s*b?box|^\s*bb", "", cell) for cell in cells]
+        self._count, self._form = len(names), ""
+        polygon = "x3" in names
+        for form, wanted in {
+            "size": (_LEFT, _TOP, *_SIZES),
+            "centre": (*_CENTRE, *_SIZES),
+            "corners": (_LEFT, _TOP, *_CORNER),
+        }.items():
+            found = [[i for i, n in enumerate(names) if re.fullmatch(want, n)] for want in wanted]
+            if all(found) and not polygon:
+                self._form, self._indices = form, [indices[0] for indices in found]
+                break
+
+    def box(self, row: list[float], place: str) -> list[float]:
+        if np.isnan(row).all() or row == [0]:
+            return _NO_TARGET
+        if self._form and len(row) < 4 <= self._count and self._count > len(row) + 3:
+            return _NO_TARGET  # the frame's number, and empty cells for the box
+        if self._form and len(row) == self._count:
+            a, b, c, d = (row[index] for index in self._indices)
+            if self._form == "centre":
+                return list(Box.around(a, b, c, d))
+            return [a, b, c - a, d - b] if self._form == "corners" else [a, b, c, d]
+        if self._form:
+            raise InputError(f"{place} has {len(row)} values, but the header has {self._count}")
+        if len(row) == 4:
+            return row
+        if len(row) >= 6 and len(row) % 2 == 0:
+            return list(Box.bounding(row))
+        raise InputError(
+            f"{place} has {len(row)} values, not x, y, width and height or a polygon;"
+            " name any further columns in a header"
+        )

@@ -1,0 +1,114 @@
+"""`Tracker`: checks the user's input, and hands it to a method."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+from keepsight.core.box import Box
+from keepsight.core.estimate import Estimate
+from keepsight.core.frame import Frame, FrameConverter, Picture
+from keepsight.core.settings import changed
+from keepsight.errors import InputError
+from keepsight.methods import find_method
+
+_MOST_THREADS = 256
+
+
+class Tracker:
+    """Follows one object from the box that it has in `frame`.
+
+    Args:
+        frame: a uint8 or uint16 array, (height, width) or (height, width, 1, 3 or 4), or a PIL image.
+        box: x, y, width and height, in pixels from the top left.
+        method: the tracking method's name.
+        threads: how many threads the network may use.
+        weights: a model file from `keepsight train`, in place of the bundled one.
+        channels: the order of colours in arrays, "bgr" as in OpenCV or "rgb".
+        settings: the method's settings object, or a mapping of those to change.
+
+    Raises:
+        InputError: when any of these cannot be used.
+    """
+
+    def __init__(
+        self,
+        frame: Picture,
+        box: Iterable[SupportsFloat],
+        *,
+        method: str = "default",
+        threads: int = 1,
+        weights: str | os.PathLike[str] | None = None,
+        channels: str = "bgr",
+        settings: Any = None,
+    ) -> None:
+        if not isinstance(threads, Integral) or not 1 <= threads <= _MOST_THREADS:
+            raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
+        self._method, self._threads = find_method(method), int(threads)
+        self._weights = None if weights is None else Path(weights)
+        self.settings = resolve_settings(method, settings)
+        self._convert = FrameConverter(channels)
+        first = self._convert(frame)
+        self._size = first.width, first.height
+        self._start(first, box)
+
+    def update(self, frame: Picture, *, time: float | None = None) -> Estimate:
+        """Find the target in the next frame. `time` is that frame's timestamp in seconds."""
+        if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+            raise InputError(f"time must be a number of seconds, not {time!r}")
+        return self._following.update(self._checked(frame))
+
+    def correct(self, frame: Picture, box: Iterable[SupportsFloat]) -> Estimate:
+        """Go on from this box, and learn the target's looks anew from it."""
+        return self._start(self._checked(frame), box)
+
+    def _start(self, frame: Frame, box: Iterable[SupportsFloat]) -> Estimate:
+        given = check_box(box, *self._size)
+        self._following = self._method.start(
+            frame, given, self.settings, self._weights, self._threads
+        )
+        return Estimate.given(given)
+
+    def _checked(self, picture: Picture) -> Frame:
+        frame = self._convert(picture)
+        if (frame.width, frame.height) != self._size:
+            raise InputError(
+                f"this frame is {frame.width}x{frame.height},"
+                f" but the first was {self._size[0]}x{self._size[1]}"
+            )
+        return frame
+
+
+def resolve_settings(method: str, settings: Any) -> Any:
+    """The method's frozen settings, from None, a mapping of changes, or such an object."""
+    defaults = find_method(method).settings
+    if settings is None or isinstance(settings, Mapping):
+        return changed(defaults, settings or {})
+    if not isinstance(settings, type(defaults)):
+        raise InputError(f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}")
+    return settings
+
+
+def check_box(values: Iterable[SupportsFloat], width: int, height: int) -> Box:
+    """The values as a box that can be tracked in a frame of this size."""
+    try:
+        if isinstance(values, str | bytes):
+            raise TypeError
+        box = Box(*map(float, values))
+    except (TypeError, ValueError, OverflowError):
+        shown = " ".join(repr(values).split())[:80]
+        raise InputError(f"a box is four numbers (x, y, width, height), not {shown}") from None
+    if not all(map(math.isfinite, box)):
+        fault = "has a value that is not a finite number"
+    elif min(box.width, box.height) < 1:
+        fault = "must be at least 1 pixel wide and high"
+    elif not (-box.width < box.x < width and -box.height < box.y < height):
+        fault = "lies wholly outside the frame"
+    elif box.width > 10 * width or box.height > 10 * height:
+        fault = "is over ten times as large as the frame"
+    else:
+        return box
+    shown = ",".join(f"{value:g}" for value in box)
+    raise InputError(f"the box {shown} {fault} (the frame is {width}x{height})")

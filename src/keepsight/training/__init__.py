@@ -1,0 +1,1 @@
+"""Training, which is the only part that imports PyTorch."""

@@ -1,0 +1,66 @@
+"""Checkpoints: safetensors files with a network and, during a run, all that resumes it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from keepsight.core.grid import Grid
+from keepsight.errors import InputError
+from keepsight.media.files import write_atomically
+from keepsight.training.network import Network
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`groups` always has "network". `run` describes the run that `groups` can resume."""
+
+    grid: Grid
+    pairs_seen: int
+    groups: dict[str, dict[str, Tensor]]
+    run: dict[str, Any] = field(default_factory=dict)
+
+    def network(self) -> Network:
+        network = Network(self.grid)
+        try:
+            network.load_state_dict(self.groups["network"])
+        except (KeyError, RuntimeError) as error:
+            raise InputError("the checkpoint does not hold the default method's network") from error
+        return network
+
+    def save(self, path: Path) -> None:
+        tensors = {
+            f"{group}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+            for group, members in self.groups.items()
+            for name, tensor in members.items()
+        }
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "method": "default",
+            "grid": asdict(self.grid),
+            "pairs_seen": self.pairs_seen,
+            "run": self.run,
+        }
+        write_atomically(path, save(tensors, {"keepsight": json.dumps(facts)}))
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    groups: dict[str, dict[str, Tensor]] = {}
+    try:
+        with safe_open(path, "pt") as file:
+            facts = json.loads(file.metadata()["keepsight"])
+            if facts["format_version"] > FORMAT_VERSION:
+                raise InputError(f"the checkpoint {path} needs a newer Keepsight")
+            for label in file.keys():  # noqa: SIM118 - the file is not iterable
+                group, name = label.split("/")
+                groups.setdefault(group, {})[name] = file.get_tensor(label).clone()
+        return Checkpoint(Grid(**facts["grid"]), facts["pairs_seen"], groups, facts["run"])
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is damaged, or is not a .safetensors checkpoint of ours") from error

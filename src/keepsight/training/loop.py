@@ -1,0 +1,137 @@
+"""The training loop."""
+
+import copy
+import math
+import os
+import time
+from collections.abc import Iterator
+
+from pathlib import Path
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from keepsight.core.grid import Grid
+from keepsight.errors import InputError
+from keepsight.training.batches import Batch, make_batch
+from keepsight.training.checkpoint import Checkpoint
+from keepsight.training.library import Library
+from keepsight.training.loss import loss_and_overlap
+from keepsight.training.network import Network
+from keepsight.training.optimiser import Optimiser
+from keepsight.training.recipe import Recipe
+from keepsight.training.team import Team
+
+_SAVE_SECONDS = 30
+_VALIDATIONS = 25  # in a run, but never closer than 50 steps
+_VALIDATION_BATCHES = 16
+_AVERAGED_STEPS = 200
+
+
+class _Steps(Dataset[Batch]):
+    def __init__(self, library: Library, grid: Grid, scenes: int, seed: tuple[int, ...]) -> None:
+        self._library, self._scenes, self._seed = library, scenes, seed
+        # Tracking mostly uses a smaller search than the grid's, and so does training.
+        self._grids = [grid, grid.narrow, grid.narrow]
+
+    def __getitem__(self, step: int) -> Batch:
+        grid = self._grids[step % len(self._grids)]
+        return make_batch(self._library, grid, self._scenes, (*self._seed, step))
+
+
+class Run:
+    """A network in training, and the running average of its weights, which is the result."""
+
+    def __init__(self, start: Checkpoint, recipe: Recipe, team: Team) -> None:
+        self._start, self._recipe, self._team = start, recipe, team
+        self.average = start.network().to(team.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self._network: Network = copy.deepcopy(self.average).train()
+        if recipe.freeze_early:
+            self._network.backbone.freeze_early()
+        self._optimiser = Optimiser(self._network, recipe)
+        self.step: int = start.run.get("step", 0)
+        self.history: list[dict[str, float]] = start.run.get("history", [])
+        self._first_step = self.step
+        if self.step:
+            self._network.load_state_dict(start.groups["learner"])
+            self._optimiser.restore(start.groups["optimiser"])
+
+    @property
+    def pairs_seen(self) -> int:
+        """By these weights, in this run and those that it started from."""
+        return self._start.pairs_seen + (self.step - self._first_step) * self._recipe.batch
+
+    def train(self, library: Library, held_out: Library, path: Path) -> None:
+        """Take the remaining steps, keeping a checkpoint at `path`."""
+        recipe, team = self._recipe, self._team
+        checks = [
+            make_batch(held_out, self.average.grid, 8, [index])
+            for index in range(min(_VALIDATION_BATCHES, recipe.steps) * team.leads)
+        ]
+        interval = max(50, recipe.steps // _VALIDATIONS)
+        saved, losses = time.monotonic(), []
+        with tqdm(
+            initial=self.step * recipe.batch,
+            total=recipe.steps * recipe.batch,
+            unit=" pairs",
+            disable=None if team.leads else True,
+        ) as progress:
+            if self.step == 0 and team.leads:
+                self._validate(checks, math.nan)
+            for batch in self._batches(library):
+                losses.append(self._learn(batch.to(team.device)))
+                progress.update(recipe.batch)
+                due = self.step % interval == 0 or self.step == recipe.steps
+                if due and team.leads:
+                    self._validate(checks, sum(losses) / len(losses))
+                    losses = []
+                if team.leads and (due or time.monotonic() - saved > _SAVE_SECONDS):
+                    self._checkpoint().save(path)
+                    saved = time.monotonic()
+
+    def _batches(self, library: Library) -> Iterator[Batch]:
+        recipe, team = self._recipe, self._team
+        scenes = len(range(team.rank, recipe.batch // 2, team.size))
+        origin = self.pairs_seen - self.step * recipe.batch  # so that a further run sees new pairs
+        steps = _Steps(library, self.average.grid, scenes, (recipe.seed, origin, team.rank))
+        # On a CPU the network keeps every core busy; a GPU needs them all to feed it.
+        workers = 0 if team.device.type == "cpu" else max(1, (os.cpu_count() or 1) // team.size - 1)
+        order = range(self.step, recipe.steps)
+        return iter(DataLoader(steps, None, sampler=order, num_workers=workers))
+
+    def _learn(self, batch: Batch) -> float:
+        loss, _ = loss_and_overlap(self._network, batch)
+        loss.backward()  # type: ignore[no-untyped-call]
+        self._team.average([w.grad for w in self._network.parameters() if w.grad is not None])
+        if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5).isfinite():
+            raise InputError(f"training diverged at step {self.step}; start again at a lower rate")
+        self._optimiser.step(self.step)
+        self.step += 1
+        share = max(1 / _AVERAGED_STEPS, min(1, 10 / self.step))
+        for mean, latest in zip(
+            self.average.state_dict().values(), self._network.state_dict().values(), strict=True
+        ):
+            if mean.is_floating_point():
+                mean.lerp_(latest, share)
+        return loss.item()
+
+    @torch.no_grad()
+    def _validate(self, checks: list[Batch], loss: float) -> None:
+        scores = [loss_and_overlap(self.average, batch.to(self._team.device)) for batch in checks]
+        held_out_loss, overlap = torch.tensor(scores).mean(0).tolist()
+        self.history.append({"pairs": self.pairs_seen, "loss": held_out_loss, "overlap": overlap})
+        learning = "" if math.isnan(loss) else f"training loss {loss:.3f}, "
+        tqdm.write(
+            f"{self.step * self._recipe.batch:,} pairs: {learning}"
+            f"validation loss {held_out_loss:.3f}, validation overlap {overlap:.3f}"
+        )
+
+    def _checkpoint(self) -> Checkpoint:
+        groups = {
+            "network": self.average.state_dict(),
+            "learner": self._network.state_dict(),
+            "optimiser": self._optimiser.state(),
+        }
+        run = {**self._start.run, "step": self.step, "history": self.history}
+        return Checkpoint(self.average.grid, self.pairs_seen, groups, run)

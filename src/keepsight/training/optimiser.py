@@ -1,0 +1,99 @@
+"""The optimisers and their schedule."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from keepsight.training.network import Network
+from keepsight.training.recipe import Recipe
+
+_WARM_UP_STEPS = 60
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, with each matrix's update made near-orthogonal (Jordan et al., 2024).
+
+    PyTorch's own takes no convolutions and computes in bfloat16, which many CPUs only emulate.
+    """
+
+    def __init__(self, groups: Iterable[dict[str, object]], weight_decay: float) -> None:
+        super().__init__(groups, {"weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for weight in group["params"]:
+                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93).flatten(1)
+                by_shape[update.shape].append((weight, update))
+            for shape, pairs in by_shape.items():
+                updates = orthogonalise(torch.stack([update for _, update in pairs]))
+                step = group["lr"] * 0.2 * max(shape) ** 0.5  # as long as AdamW's at this rate
+                for (weight, _), update in zip(pairs, updates, strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.sub_(update.reshape(weight.shape), alpha=step)
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of a batch of matrices near 1 by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-9)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+class Optimiser:
+    """Muon for the matrices and AdamW for the rest, at the rate that the recipe gives each step."""
+
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        self._recipe = recipe
+        groups = defaultdict(list)
+        for name, weight in network.named_parameters():
+            if weight.requires_grad:
+                rate = recipe.backbone_rate if name.startswith("backbone") else recipe.rate
+                matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 16
+                groups[matrix, rate].append(weight)
+        matrices, others = (
+            [
+                {"params": weights, "lr": rate, "peak": rate}
+                for (matrix, rate), weights in groups.items()
+                if matrix == wanted
+            ]
+            for wanted in (True, False)
+        )
+        self._parts = {
+            "adamw": torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
+            "muon": Muon(matrices, weight_decay=0.03),
+        }
+
+    def step(self, number: int) -> None:
+        """Warm up, hold the rate, then let it fall in a straight line to zero."""
+        left = 1 - number / self._recipe.steps
+        share = min((number + 1) / _WARM_UP_STEPS, 1, left / self._recipe.cool_down)
+        for part in self._parts.values():
+            for group in part.param_groups:
+                group["lr"] = group["peak"] * share
+            part.step()
+            part.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{index}.{key}": value
+            for name, part in self._parts.items()
+            for index, values in part.state_dict()["state"].items()
+            for key, value in values.items()
+        }
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        states: dict[str, dict[int, dict[str, Tensor]]] = {name: {} for name in self._parts}
+        for label, value in tensors.items():
+            name, index, key = label.split(".")
+            states[name].setdefault(int(index), {})[key] = value
+        for name, part in self._parts.items():
+            part.load_state_dict({**part.state_dict(), "state": states[name]})

@@ -1,0 +1,139 @@
+"""Turning, stretching and bending a view, and painting it into a crop."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from keepsight.core.box import Box
+from keepsight.training.pack import View
+
+Points = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Pose:
+    """A change of shape about an object's centre, in units of the object's size.
+
+    The bend is two sinusoidal shears in turn, so it has an exact inverse.
+    """
+
+    angle: float = 0.0
+    stretch: float = 0.0  # the log of the change in aspect
+    shear: float = 0.0
+    mirrored: bool = False
+    bend: tuple[float, float] = (0.0, 0.0)
+    waves: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)  # two rates, two phases
+
+    @classmethod
+    def random(cls, rng: Generator) -> Self:
+        angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.04 else rng.normal(0, 0.08)
+        waves = (rng.uniform(2, 7), rng.uniform(2, 7), rng.uniform(0, 7), rng.uniform(0, 7))
+        return cls(angle, rng.normal(-0.05, 0.2), 0, rng.random() < 0.5, (0, 0), waves)
+
+    def changed(self, rng: Generator, amount: float) -> Self:
+        """This pose some time later. An `amount` of 1 is a large change."""
+        turn, stretch, shear, bend_x, bend_y = rng.normal(0, amount, 5).tolist()
+        return replace(
+            self,
+            angle=self.angle + turn * (1.3 if rng.random() < 0.08 else 0.18),
+            stretch=self.stretch + 0.25 * stretch,
+            shear=self.shear + 0.1 * shear,
+            mirrored=self.mirrored != (rng.random() < 0.2 * amount),
+            bend=(self.bend[0] + 0.08 * bend_x, self.bend[1] + 0.06 * bend_y),
+        )
+
+    def matrix(self) -> Points:
+        cos, sin, wide = math.cos(self.angle), math.sin(self.angle), math.exp(self.stretch / 2)
+        shape = [[-wide if self.mirrored else wide, self.shear], [0, 1 / wide]]
+        return np.array([[cos, -sin], [sin, cos]]) @ shape
+
+    def apply(self, points: Points) -> Points:
+        x, y = points.T
+        x = x + self.bend[0] * np.sin(self.waves[0] * y + self.waves[2])
+        y = y + self.bend[1] * np.sin(self.waves[1] * x + self.waves[3])
+        return np.stack([x, y], 1) @ self.matrix().T
+
+    def undo(self, x: NDArray[np.float32], y: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        (a, b), (c, d) = np.linalg.inv(self.matrix()).tolist()
+        x, y = a * x + b * y, c * x + d * y
+        if any(self.bend):
+            y -= self.bend[1] * np.sin(self.waves[1] * x + self.waves[3])
+            x -= self.bend[0] * np.sin(self.waves[0] * y + self.waves[2])
+        return [x, y]
+
+
+class Placement:
+    """A view in a pose, put so that the box around `outline` has this centre and `Box.size`.
+
+    `margins` move that box's left, top, right and bottom outwards by shares of its sides,
+    as one person draws boxes tighter or looser than another.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        pose: Pose,
+        centre: Points,
+        size: float,
+        outline: Points | None = None,
+        margins: Points | None = None,
+    ) -> None:
+        self.view, self.pose = view, pose
+        whole = Box.bounding(view.outline)
+        self._origin, self._unit = whole.centre, whole.size
+        box = Box.bounding(self._posed(view.outline if outline is None else outline))
+        if margins is not None:
+            left, top, right, bottom = margins[[2, 1, 0, 3]] if pose.mirrored else margins
+            x, y, w, h = box
+            box = Box(x - left * w, y - top * h, w * (1 + left + right), h * (1 + top + bottom))
+        self._scale = size / box.size
+        self._offset = centre - np.multiply(box.centre, self._scale)
+        self.box = Box.around(*centre.tolist(), box.width * self._scale, box.height * self._scale)
+
+    def _posed(self, points: Points) -> Points:
+        return self.pose.apply((points - self._origin) / self._unit)
+
+    def _grid(self, left: int, top: int, right: int, bottom: int) -> torch.Tensor:
+        """Where `grid_sample` finds these pixels of the crop in the view."""
+        (offset_x, offset_y), scale = self._offset.tolist(), float(self._scale)
+        x = (np.arange(left, right, dtype=np.float32) + (0.5 - offset_x)) / scale
+        y = (np.arange(top, bottom, dtype=np.float32) + (0.5 - offset_y)) / scale
+        source = self.pose.undo(x[None], y[:, None])
+        extent = self.view.pixels.shape[:0:-1]
+        axes = [
+            along * (2 * self._unit / length) + (2 * origin / length - 1)
+            for along, origin, length in zip(source, self._origin, extent, strict=True)
+        ]
+        return torch.from_numpy(np.stack(axes, 2))[None]
+
+    def picture(self, side: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """The whole view as a crop, mirrored past its edges, and where the crop is within them."""
+        grid = self._grid(0, 0, side, side)
+        pixels = functional.grid_sample(
+            self.view.pixels[None], grid, padding_mode="reflection", align_corners=False
+        )
+        within = np.abs(grid[0].numpy()) <= 1
+        return pixels[0], torch.from_numpy(within[..., 0] & within[..., 1]).float()
+
+    def paste(self, canvas: torch.Tensor, gain: torch.Tensor | None = None) -> None:
+        """Paint the object alone, its colours multiplied by `gain`."""
+        box = Box.bounding(self._posed(self.view.outline) * self._scale + self._offset)
+        x, y, width, height = Box.around(*box.centre, box.width * 1.15 + 4, box.height * 1.15 + 4)
+        left, top, right, bottom = (
+            min(max(round(edge), 0), canvas.shape[1]) for edge in (x, y, x + width, y + height)
+        )
+        if left == right or top == bottom:
+            return
+        grid = self._grid(left, top, right, bottom)
+        pixels, mask = (
+            functional.grid_sample(layer[None], grid, align_corners=False)[0]
+            for layer in (self.view.pixels, self.view.silhouette)
+        )
+        coloured = pixels if gain is None else (pixels * gain).clamp_(max=255)
+        canvas[:, top:bottom, left:right].lerp_(coloured, mask)

@@ -1,0 +1,56 @@
+"""A training run's settings, and the TOML file that holds them."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keepsight.core.settings import check_positive
+from keepsight.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """docs/training.md explains each setting."""
+
+    pairs: int = 20_000
+    batch: int = 48
+    rate: float = 2.5e-3
+    backbone_rate: float = 7e-4
+    cool_down: float = 0.6
+    freeze_early: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_positive(self, "pairs", "batch", "rate", "backbone_rate", "cool_down")
+        if self.batch % 2:
+            raise InputError(f"batch must be even, since a scene is two pairs, not {self.batch}")
+        if self.seed < 0:
+            raise InputError(f"seed must be 0 or more, not {self.seed}")
+
+    @property
+    def steps(self) -> int:
+        return -(-self.pairs // self.batch)
+
+
+FINE_TUNING = Recipe(rate=4e-4, backbone_rate=1e-4)
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    """Settings, and each source folder's share of the pairs."""
+
+    settings: dict[str, object] = field(default_factory=dict)
+    sources: dict[str, float] = field(default_factory=dict)
+
+
+def read_recipe(path: Path) -> RecipeFile:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not a TOML recipe: {error}") from error
+    sources = settings.pop("sources", {})
+    if not isinstance(sources, dict) or not all(
+        isinstance(share, int | float) and 0 < share < float("inf") for share in sources.values()
+    ):
+        raise InputError(f"{path}: [sources] must give each folder a share above 0")
+    return RecipeFile(settings, sources)

@@ -1,0 +1,110 @@
+"""A whole training run: from folders of data to a model file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+
+from keepsight.core.grid import Grid
+from keepsight.errors import InputError
+from keepsight.media.pictures import is_picture
+from keepsight.methods import METHODS
+from keepsight.training.batches import make_batch
+from keepsight.training.checkpoint import Checkpoint, load_checkpoint
+from keepsight.training.export import export
+from keepsight.training.library import Library
+from keepsight.training.loop import Run
+from keepsight.training.network import Network
+from keepsight.training.pack import load_pack
+from keepsight.training.recipe import Recipe
+from keepsight.training.sheet import draw_sheet
+from keepsight.training.team import join_team
+
+Sources = Mapping[Path, float | None]
+"""Folders of labelled data, each with its share of the pairs, or None to go by its size."""
+
+
+def load_libraries(sources: Sources, folder: Path) -> tuple[Library, Library]:
+    """The tracks to train on, and those held out."""
+    packs = [load_pack(root.resolve(), folder.resolve() / "packs") for root in sources]
+    shares = [
+        share or pack.tracks[-1].stop ** 0.5
+        for pack, share in zip(packs, sources.values(), strict=True)
+    ]
+    return Library(packs, shares, validation=False), Library(packs, shares, validation=True)
+
+
+def save_sheet(sources: Sources, folder: Path, path: Path) -> None:
+    """Draw sample pairs in the picture `path`."""
+    if not is_picture(path):
+        raise InputError(f"the name of the sheet {path} must end in .png or .jpg")
+    if path.exists() and any(path.resolve().is_relative_to(root.resolve()) for root in sources):
+        raise InputError(f"writing {path} would overwrite a picture among the data")
+    library, _ = load_libraries(sources, folder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draw_sheet(make_batch(library, Grid(), 24, [0])).save(path)
+
+
+def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = None) -> Path | None:
+    """Train in `folder`, or go on with the run that is there.
+
+    `start` is "default" or a checkpoint to fine-tune; without it, the backbone starts from ImageNet.
+    Returns the model file's path, except in the further processes of `torchrun`.
+    """
+    resumable, model = folder / "run.safetensors", folder / "model.keepsight"
+    origin = _find_checkpoint(start) if start else None
+    if origin in (resumable.resolve(), model.with_suffix(".safetensors").resolve()):
+        raise InputError(f"training in {folder} would overwrite {start}; choose another folder")
+    plan = {
+        **asdict(recipe),
+        "sources": {str(root.resolve()): share for root, share in sources.items()},
+        "from": origin and str(origin),
+    }
+    with join_team() as team:
+        if recipe.batch < 2 * team.size:
+            raise InputError(f"batch must be {2 * team.size} or more for {team.size} processes")
+        if resumable.exists():
+            checkpoint = load_checkpoint(resumable)
+            _check_same_plan(checkpoint.run.get("plan", {}), plan, folder)
+        elif origin:
+            checkpoint = replace(load_checkpoint(origin), run={})
+        with team.leader_first():
+            library, held_out = load_libraries(sources, folder)
+        if not resumable.exists() and not origin:
+            checkpoint = _untrained(library, recipe.seed)
+        run = Run(replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, team)
+        run.train(library, held_out, resumable)
+    if not team.leads:
+        return None
+    result = Checkpoint(checkpoint.grid, run.pairs_seen, {"network": run.average.state_dict()})
+    result.save(model.with_suffix(".safetensors"))
+    export(result, model)
+    return model
+
+
+def _find_checkpoint(name: str) -> Path:
+    """A method's name or a model file stands for the checkpoint beside that model."""
+    path = (METHODS[name].weights if name in METHODS else None) or Path(name)
+    if path.suffix == ".keepsight":
+        path = path.with_suffix(".safetensors")
+    if not path.is_file():
+        raise InputError(f"there is no checkpoint at {path}")
+    return path.resolve()
+
+
+def _check_same_plan(before: dict[str, object], now: dict[str, object], folder: Path) -> None:
+    """Only a run's length may change when it resumes."""
+    for key in now.keys() - {"pairs", "cool_down"}:
+        if before.get(key) != now[key]:
+            raise InputError(
+                f"{folder} holds a run with {key} = {before.get(key)}, not {now[key]};"
+                " repeat its command to resume it, or choose another folder"
+            )
+
+
+def _untrained(library: Library, seed: int) -> Checkpoint:
+    torch.manual_seed(seed)
+    network = Network(Grid(), pretrained=True)
+    network.backbone.standardise(make_batch(library, network.grid, 32, [seed]).searches)
+    return Checkpoint(network.grid, 0, {"network": network.state_dict()})

@@ -1,0 +1,187 @@
+"""Scenes: a template, and two later frames of the same target among the same look-alikes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from keepsight.core.box import Box
+from keepsight.core.crop import PADDING
+from keepsight.core.grid import Grid
+from keepsight.training.camera import Camera, random_gain
+from keepsight.training.library import Library
+from keepsight.training.pack import View, rounded_outline
+from keepsight.training.poses import Placement, Points, Pose
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A crop and the target's box in it, or the box where an absent target was expected."""
+
+    pixels: Tensor
+    box: Box
+    present: bool
+
+
+@dataclass
+class _Extra:
+    """An object that keeps the target company through a scene."""
+
+    view: View
+    pose: Pose
+    gain: Tensor
+    size: float  # this and `offset` are in target sizes
+    in_front: bool
+    offset: Points
+
+
+class Scene:
+    """The random choices that a scene's three shots share.
+
+    `props` are views of other objects, to serve as backgrounds and occluders.
+    """
+
+    def __init__(self, rng: Generator, library: Library, props: Sequence[View], grid: Grid) -> None:
+        self._rng, self._props, self._grid = rng, props, grid
+        shelf = library.shelf(rng)
+        track = shelf.track(rng)
+        self._views = shelf.views(rng, track, 3)
+        target = self._views[0]
+        self._still = all(view is target for view in self._views)
+        has_mask = target.mask is not None
+        has_parts = self._still and has_mask
+        self._part = self._random_part() if has_parts and self._chance(0.18) else None
+        # An object that fills its photo is too easy to find in place.
+        roomy = min(target.pixels.shape[1:]) > 2.3 * Box.bounding(target.outline).size
+        cut_out = 0.4 if roomy or self._part is not None else 0.88
+        self._cut_out = self._chance(cut_out if has_mask else 0.12)
+        self._margins = rng.normal(-0.025, 0.055, 4).clip(-0.2, 0.2) * self._chance(0.6)
+        self._camera = Camera.random(rng)
+        self._backdrop = self._random_backdrop()
+        self._gain = random_gain(rng, 0.1, 0.05)
+        if self._chance(0.15):  # a faint target: much the colour of what is behind it
+            behind = self._backdrop[0].pixels.mean((1, 2), keepdim=True) + 8
+            self._gain = (behind / target.colour).clamp(0.4, 2.5)
+
+        self._extras = []
+        for _ in range(rng.choice([0, 1, 2, 3] if self._cut_out else [0, 0, 1, 2])):
+            other = shelf.look_alike(rng, track)
+            if other is None or self._chance(0.15):
+                view, gain = target, random_gain(rng, 0.25, 0.25)
+            else:
+                view = shelf.views(rng, other, 1)[0]
+                match = target.colour * (self._gain if self._cut_out else 1) / view.colour
+                gain = match.clamp(0.4, 2.5) if self._chance(0.45) else random_gain(rng, 0.1, 0.05)
+            in_front = not self._cut_out or self._chance(0.35)
+            size = rng.lognormal(0, 0.2)
+            self._extras.append(_Extra(view, Pose.random(rng), gain, size, in_front, np.zeros(2)))
+
+    def shots(self) -> list[Shot]:
+        """The template, then the two searches."""
+        rng, grid = self._rng, self._grid
+        pose = Pose.random(rng)
+        self._scatter_extras()
+        centre = grid.template / 2 + rng.normal(0, 0.5, 2)
+        shots = [self._shoot(self._views[0], pose, centre, grid.target, grid.template)]
+
+        if self._chance(0.6):
+            self._backdrop = self._random_backdrop()
+        change = rng.uniform(0.1, 1.1) * (1 if self._still else 0.45)
+        for view, amount, scatter in zip(self._views[1:], (1, 0.5), (1, 0.4), strict=True):
+            pose = pose.changed(rng, change * amount)
+            if self._chance(scatter):
+                self._scatter_extras()
+            error = rng.normal(0, 0.33 if self._chance(0.25) else 0.15)
+            size = grid.target * np.exp(np.clip(error, -0.75, 0.7))
+            reach = grid.search * (0.38 if self._chance(0.5) else 0.2)
+            centre = grid.search / 2 - 2 + rng.uniform(-reach, reach, 2)
+            shots.append(self._shoot(view, pose, centre, size, grid.search))
+        return shots
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self._rng.random() < probability)
+
+    def _prop(self) -> View:
+        return self._props[self._rng.integers(len(self._props))]
+
+    def _direction(self, nearest: float, farthest: float) -> Points:
+        angle = self._rng.uniform(0, 2 * np.pi)
+        return np.array([np.cos(angle), np.sin(angle)]) * self._rng.uniform(nearest, farthest)
+
+    def _random_part(self) -> Points:
+        """The outline of a piece of the object; often its top, which is a person's head."""
+        rng, view = self._rng, self._views[0]
+        whole = Box.bounding(view.outline)
+        side = min(whole.width, whole.height) * rng.uniform(0.45, 0.85)
+        width, height = side * rng.lognormal((-0.05, 0.05), 0.2)
+        inside = np.argwhere(view.silhouette[0].numpy() > 0.4)
+        if len(inside) == 0:
+            return view.outline
+        y, x = inside[rng.integers(len(inside))]
+        if self._chance(0.4):
+            x, y = inside[: len(inside) // 10 + 1, 1].mean(), whole.y + height / 2
+        return rounded_outline(Box.around(x, y, width, height))
+
+    def _random_backdrop(self) -> tuple[View, Pose, float, Points]:
+        view = self._prop()
+        size = Box.bounding(view.outline).size * self._rng.uniform(0.55, 1.5)
+        return view, Pose.random(self._rng), size, self._direction(0, 110)
+
+    def _scatter_extras(self) -> None:
+        for extra in self._extras:
+            extra.offset = self._direction(0.75 if extra.in_front else 0.45, 1.8)
+
+    def _shoot(self, view: View, pose: Pose, centre: Points, size: float, side: int) -> Shot:
+        rng, is_search = self._rng, side == self._grid.search
+        target = Placement(view, pose, centre, size, self._part, self._margins)
+        present = not (is_search and self._chance(0.07))
+
+        in_frame = None
+        if self._cut_out or not present:
+            canvas = self._paint_backdrop(centre, side)
+        else:
+            canvas, within = target.picture(side)
+            if self._chance(0.25):
+                in_frame = within
+            elif within.min() == 0:
+                canvas = self._paint_backdrop(centre, side).lerp_(canvas, within)
+
+        for in_front in (False, True):
+            if in_front and self._cut_out and present:
+                target.paste(canvas, self._gain * random_gain(rng, 0.1, 0.02))
+            for extra in self._extras:
+                if extra.in_front == in_front:
+                    place = centre + (extra.offset + rng.normal(0, 0.08, 2)) * size
+                    posed = extra.pose.changed(rng, 0.4)
+                    Placement(extra.view, posed, place, size * extra.size).paste(canvas, extra.gain)
+        if self._chance(0.22 if is_search else 0.04):
+            place = centre + self._direction(0.35, 0.8) * target.box[2:]
+            occluder = Placement(self._prop(), Pose.random(rng), place, size * rng.uniform(0.5, 1.2))
+            occluder.paste(canvas)
+        if not present and self._chance(0.08):
+            canvas.fill_(rng.choice([0, rng.uniform(0, 255)]))
+
+        canvas = self._camera.shoot(rng, canvas, shake=0.16 if is_search else 0.04) - PADDING
+        if in_frame is not None:
+            canvas *= in_frame
+        elif self._chance(0.2):
+            self._cut_frame_edge(canvas, target.box)
+        return Shot(canvas, target.box, present)
+
+    def _paint_backdrop(self, centre: Points, side: int) -> Tensor:
+        view, pose, size, offset = self._backdrop
+        place = centre + offset + self._rng.normal(0, 14, 2)
+        return Placement(view, pose, place, size).picture(side)[0]
+
+    def _cut_frame_edge(self, canvas: Tensor, box: Box) -> None:
+        """Blank one side of the crop, as when the target is near the edge of the frame."""
+        axis = int(self._rng.integers(2))
+        reach = box[2 + axis] * self._rng.uniform(0.3, 1.5)
+        along = canvas if axis else torch.transpose(canvas, 1, 2)
+        if self._chance(0.5):
+            along[:, max(0, round(box.centre[axis] + reach)) :] = 0
+        else:
+            along[:, : max(0, round(box.centre[axis] - reach))] = 0

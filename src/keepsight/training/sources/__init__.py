@@ -1,0 +1,26 @@
+"""Readers of labelled pictures and videos."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from keepsight.errors import InputError
+from keepsight.training.sources import clips, masks, stills
+from keepsight.training.sources.labels import Labelled
+
+# A folder with labels in several formats is read in the first of them.
+_FORMATS = (
+    (clips.find_mot, clips.read_mot),
+    (clips.find_sequences, clips.read_sequences),
+    (stills.find_coco, stills.read_coco),
+    (stills.find_voc, stills.read_voc),
+    (masks.find, masks.read),
+    (stills.find_yolo, stills.read_yolo),
+)
+
+
+def read_source(root: Path, files: list[Path]) -> Iterator[Labelled]:
+    """The labelled pictures among `files`, which are the files below `root`."""
+    for find, read in _FORMATS:
+        if label_files := find(root, files):
+            return read(files, label_files)
+    raise InputError(f"found no box files, masks, or MOT, COCO, VOC or YOLO labels in {root}")
