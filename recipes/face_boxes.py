@@ -15,20 +15,20 @@ FOREHEAD = 0.25  # the landmarks stop at the eyebrows
 
 
 def main(source: Path, target: Path) -> None:
-    clips = defaultdict(list)
+    people = defaultdict(list)
     for split in ("training", "test"):
         with (source / f"{split}_frames_keypoints.csv").open(newline="") as table:
             for name, *numbers in sorted(list(csv.reader(table))[1:]):
                 x, y, width, height = Box.bounding([float(number) for number in numbers])
                 box = (x, y - FOREHEAD * height, width, (1 + FOREHEAD) * height)
-                # A name's last digit is the frame, and what precedes it is the clip.
-                clips[f"{split}-{Path(name).stem[:-1]}"].append((source / split / name, box))
-    for clip, frames in clips.items():
-        (target / clip).mkdir(parents=True, exist_ok=True)
-        for picture, _ in frames:
-            shutil.copy(picture, target / clip)
+                # A person's clips make one track, which shows them in different light.
+                people[name.rpartition("_")[0]].append((source / split / name, box))
+    for person, frames in people.items():
+        (target / person).mkdir(parents=True, exist_ok=True)
+        for number, (picture, _) in enumerate(frames):
+            shutil.copy(picture, target / person / f"{number}.jpg")
         rows = [",".join(f"{value:g}" for value in box) + "\n" for _, box in frames]
-        (target / clip / "groundtruth.txt").write_text("".join(rows))
+        (target / person / "groundtruth.txt").write_text("".join(rows))
 
 
 if __name__ == "__main__":

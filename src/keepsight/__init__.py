@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from keepsight.core.box import Box
     from keepsight.core.estimate import Estimate, Status
     from keepsight.errors import DamagedVideoError, InputError
+    from keepsight.evaluation.entrants import Entrant
+    from keepsight.evaluation.evaluate import evaluate
     from keepsight.media.video import Video, read_video
     from keepsight.methods.default import DefaultSettings
     from keepsight.tracker import Tracker
@@ -15,11 +17,13 @@ __all__ = [
     "Box",
     "DamagedVideoError",
     "DefaultSettings",
+    "Entrant",
     "Estimate",
     "InputError",
     "Status",
     "Tracker",
     "Video",
+    "evaluate",
     "read_video",
 ]
 
@@ -28,11 +32,13 @@ _HOMES = {
     "Box": "core.box",
     "DamagedVideoError": "errors",
     "DefaultSettings": "methods.default",
+    "Entrant": "evaluation.entrants",
     "Estimate": "core.estimate",
     "InputError": "errors",
     "Status": "core.estimate",
     "Tracker": "tracker",
     "Video": "media.video",
+    "evaluate": "evaluation.evaluate",
     "read_video": "media.video",
 }
 

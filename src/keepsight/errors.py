@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """A box, frame, file or setting that cannot be used. The message is one line and names the cause."""
+    """A box, frame, file or setting that cannot be used. Its one line names the cause."""
 
 
 class DamagedVideoError(InputError):

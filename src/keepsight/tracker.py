@@ -21,7 +21,7 @@ class Tracker:
     """Follows one object from the box that it has in `frame`.
 
     Args:
-        frame: a uint8 or uint16 array, (height, width) or (height, width, 1, 3 or 4), or a PIL image.
+        frame: a PIL image, or a uint8 or uint16 array that is gray or has 3 or 4 channels.
         box: x, y, width and height, in pixels from the top left.
         method: the tracking method's name.
         threads: how many threads the network may use.
@@ -87,7 +87,9 @@ def resolve_settings(method: str, settings: Any) -> Any:
     if settings is None or isinstance(settings, Mapping):
         return changed(defaults, settings or {})
     if not isinstance(settings, type(defaults)):
-        raise InputError(f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}")
+        raise InputError(
+            f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}"
+        )
     return settings
 
 

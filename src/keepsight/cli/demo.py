@@ -40,4 +40,6 @@ def run(options: argparse.Namespace) -> None:
     track_to_files(read_video(clip), {"fish": {0: truth[0]}}, table, render)
     first = ",".join(map(str, truth[0]))
     print(f"Tracked {len(truth)} frames. Watch {render}; the boxes are in {table}.")
-    print(f"The same by hand: keepsight track {clip} --box fish={first} -o {table} --render {render}")
+    print(
+        f"The same by hand: keepsight track {clip} --box fish={first} -o {table} --render {render}"
+    )

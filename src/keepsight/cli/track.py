@@ -44,5 +44,7 @@ def run(options: argparse.Namespace) -> None:
     )
     video = read_video(options.video)
     table = None if options.output == Path("-") else options.output
-    check_outputs(filter(None, [table, options.render]), filter(None, [*video.files, options.weights]))
+    check_outputs(
+        filter(None, [table, options.render]), filter(None, [*video.files, options.weights])
+    )
     track_to_files(video, targets, table, options.render, start)

@@ -48,7 +48,9 @@ def run(options: argparse.Namespace) -> None:
     defaults = FINE_TUNING if options.start else Recipe()
     recipe = changed(defaults, file.settings | dict(options.set) | pairs)
     if file.sources and len(options.data) > 1:
-        raise InputError(f"{options.recipe} lists its sources, so give the one folder that has them")
+        raise InputError(
+            f"{options.recipe} lists its sources, so give the one folder that has them"
+        )
     named = {options.data[0] / name: share for name, share in file.sources.items()}
     sources = named or dict.fromkeys(options.data)
 

@@ -61,7 +61,9 @@ class Model:
                 raise
             except Exception as error:  # ONNX Runtime's errors have no narrower base
                 cause = str(error).partition("\n")[0]
-                raise InputError(f"cannot load the {name} graph of {self._path}: {cause}") from error
+                raise InputError(
+                    f"cannot load the {name} graph of {self._path}: {cause}"
+                ) from error
         return self._graphs[name, side]
 
 
@@ -103,7 +105,15 @@ def _load(path: Path, method: str, threads: int, stamp: tuple[int, int]) -> Mode
             contents = {name.removesuffix(".onnx"): archive.read(name) for name in names}
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(
             f"{path} is damaged, or is not a .keepsight model file from `keepsight train`"
         ) from error

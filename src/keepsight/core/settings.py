@@ -24,7 +24,9 @@ def changed(settings: S, changes: Mapping[str, object]) -> S:
             raise InputError(f"unknown setting {key!r}; choose from {', '.join(fields)}")
         kind, text = type(fields[key]), str(value).strip()
         try:
-            parsed[key] = {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+            parsed[key] = (
+                {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+            )
         except (KeyError, ValueError):
             raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}") from None
     return dataclasses.replace(settings, **parsed)

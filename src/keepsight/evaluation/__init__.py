@@ -1,0 +1,1 @@
+"""Scoring trackers on data sets."""

@@ -17,8 +17,8 @@ def drifting_fish(
     """BGR frames of an orange fish that swims, turns and grows among others, and its box."""
     rng = np.random.default_rng(seed)
     water = _water(rng, size)
-    others = [(_fish(colour), rng.uniform(0, 7, 3)) for colour in ("gold", "orchid", "lightgray")]
-    target = _fish("darkorange"), np.array([-1.2, 0.0, 0.0])
+    others = [(_fish(colour, ()), rng.uniform(0, 7, 3)) for colour in ("teal", "slateblue", "gray")]
+    target = _fish("darkorange", (50, 95)), np.array([-1.2, 0.0, 0.0])
     for number in range(frames):
         picture = water.copy()
         for sprite, phases in (*others, target):
@@ -48,13 +48,13 @@ def _water(rng: Generator, size: tuple[int, int]) -> Image.Image:
     return water
 
 
-def _fish(colour: str) -> Image.Image:
+def _fish(colour: str, stripes: tuple[int, ...]) -> Image.Image:
     sprite = Image.new("RGBA", (200, 120))
     pen = ImageDraw.Draw(sprite)
     pen.polygon([(0, 20), (65, 60), (0, 100), (14, 60)], colour, "black", 3)
     pen.polygon([(80, 30), (100, 0), (145, 22)], colour, "black", 3)
     pen.ellipse((40, 16, 199, 112), colour, "black", 3)
-    for left in (50, 95):
+    for left in stripes:
         pen.arc((left, 18, left + 50, 110), -70, 70, "white", 11)
     pen.ellipse((163, 44, 181, 62), "black", "white", 3)
     return sprite

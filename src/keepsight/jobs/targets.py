@@ -34,7 +34,11 @@ def _parse(text: str) -> tuple[str, int, Box]:
     if parts := _FORM.fullmatch(text):
         numbers = re.split(r"\s*[,;]\s*|\s+", parts["box"].strip("()[] "))
         try:
-            return (parts["name"] or "").strip(), int(parts["frame"] or 0), Box(*map(float, numbers))
+            return (
+                (parts["name"] or "").strip(),
+                int(parts["frame"] or 0),
+                Box(*map(float, numbers)),
+            )
         except (TypeError, ValueError):
             pass
     raise InputError(f"a box is [NAME=]X,Y,W,H[@FRAME], such as 163,53,45,174, not {text!r}")

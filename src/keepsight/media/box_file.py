@@ -30,7 +30,7 @@ def read_boxes(path: Path, frames: int | None = None) -> Boxes:
     heading, body = split_heading([_mask_as_box(line) for line in read_lines(path)])
     with suppress(ValueError):
         # Most files are plain, and NumPy reads those many times faster.
-        if not heading and any(body):
+        if not heading and body and body[0][:1].isdigit():
             table = np.loadtxt(body, delimiter="," if "," in body[0] else None, ndmin=2)
             if table.shape[1] == 4 and frames in (None, len(table)):
                 return _mark_absent(table)
@@ -46,10 +46,14 @@ def read_boxes(path: Path, frames: int | None = None) -> Boxes:
         raise InputError(f"{path} holds no boxes")
     if frames is not None and len(boxes) != frames:
         if len(rows) < frames or any(rows[frames:]):
-            raise InputError(f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames")
+            raise InputError(
+                f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames"
+            )
         last = max(index for index, row in enumerate(rows) if row)
         if frames > last + 1 and len(rows) != frames:
-            raise InputError(f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames")
+            raise InputError(
+                f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames"
+            )
         boxes = [row or _NO_TARGET for row in rows[:frames]]
     return _mark_absent(np.array(boxes))
 

@@ -26,8 +26,8 @@ class VideoFile(Video):
     def __init__(self, path: Path) -> None:
         self._path, self.files = path, [path]
         with self._open() as (container, stream):
-            self.rate = stream.guessed_rate or stream.average_rate or self.rate
-            self.pixel_aspect = stream.sample_aspect_ratio or self.pixel_aspect
+            self.rate = _fraction(stream.guessed_rate or stream.average_rate, self.rate)
+            self.pixel_aspect = _fraction(stream.sample_aspect_ratio, self.pixel_aspect)
             self._stated_end = _stated_end(container, stream)
             self.count = stream.frames or round((self._stated_end or 0) * self.rate) or None
         self._stored_aspect = self.pixel_aspect
@@ -47,6 +47,13 @@ class VideoFile(Video):
                 raise InputError(f"there is no decoder for the video in {self._path}")
             yield container, stream
 
+    def length(self) -> int:
+        with self._open() as (container, stream):
+            ledger = _Ledger(stream, self.rate)
+            for _ in _packets(container, stream, ledger):
+                pass
+            return ledger.expected
+
     def numbered(self) -> Iterator[VideoFrame]:
         with self._open() as (container, stream):
             ledger, upright = _Ledger(stream, self.rate), None
@@ -61,6 +68,10 @@ class VideoFile(Video):
                 raise DamagedVideoError(f"{self._path} is damaged: {fault}")
 
 
+def _fraction(ratio: av.AVRational | None, otherwise: Fraction) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else otherwise
+
+
 def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
     """When the file says that its pictures end, in seconds on the stream's own clock."""
     if stream.duration and stream.time_base:
@@ -73,21 +84,24 @@ def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
     return hours * 3600 + minutes * 60 + seconds
 
 
+def _packets(
+    container: InputContainer, stream: VideoStream, ledger: "_Ledger"
+) -> Iterator[av.Packet | None]:
+    try:
+        for packet in container.demux(stream):
+            if packet.size:
+                ledger.expect(packet)
+                yield packet
+    except av.FFmpegError:
+        ledger.errors += 1
+    yield None  # drains the decoder
+
+
 def _decode(
     container: InputContainer, stream: VideoStream, ledger: "_Ledger"
 ) -> Iterator[av.VideoFrame]:
     """Every frame that decodes. Frame threading stays off, since it hides errors."""
-
-    def packets() -> Iterator[av.Packet | None]:
-        try:
-            yield from container.demux(stream)
-        except av.FFmpegError:
-            ledger.errors += 1
-            yield None  # drains the decoder
-
-    for packet in packets():
-        if packet is not None and packet.size:
-            ledger.expect(packet)
+    for packet in _packets(container, stream, ledger):
         try:
             yield from stream.decode(packet)
         except av.FFmpegError:
@@ -98,7 +112,7 @@ class _Ledger:
     """Numbers the frames, by matching those that come out with the packets that went in."""
 
     def __init__(self, stream: VideoStream, rate: Fraction) -> None:
-        self.errors = 0
+        self.errors = self.expected = 0
         self._tick, self._period = float(stream.time_base or 0), float(1 / rate)
         self._packets_left = stream.frames or None
         self._awaited: list[int] = []
@@ -118,8 +132,13 @@ class _Ledger:
         self.errors += packet.is_corrupt
         if packet.pts is not None:
             self._end = max(self._end, (packet.pts + (packet.duration or 0)) * self._tick)
-            if self._started and not packet.is_discard and packet.pts >= self._earliest:
-                heapq.heappush(self._awaited, packet.pts)
+        if not self._started or packet.is_discard:
+            return
+        if packet.pts is None:
+            self.expected += 1
+        elif packet.pts >= self._earliest:
+            self.expected += 1
+            heapq.heappush(self._awaited, packet.pts)
 
     def place(self, frame: av.VideoFrame) -> tuple[int, float]:
         """This frame's number and time."""

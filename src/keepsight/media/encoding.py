@@ -36,7 +36,9 @@ class VideoWriter:
         check_video_name(path)
         self._rate, self._pixel_aspect = rate, pixel_aspect
         self._codec = _CODECS[path.suffix.lower()]
-        self._container = av.open(file_url(path), "w", options={"movflags": "+faststart"})
+        # An index at the front lets a browser play before it has the whole file.
+        options = {"movflags": "+faststart"} if path.suffix.lower() in (".mp4", ".mov") else {}
+        self._container = av.open(file_url(path), "w", options=options)
         self._stream: VideoStream | None = None
         self._reformatter, self._stamp = VideoReformatter(), -1
 

@@ -1,6 +1,7 @@
 """Writing files without risk to what is already there."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +17,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def safe_name(text: str) -> str:
+    """Text as one file name that every system accepts."""
+    return re.sub(r"[^\w.=+ -]|^[. ]|[. ]$", "_", text)[:100] or "_"
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -36,6 +36,10 @@ class Video(ABC):
     def numbered(self) -> Iterator[VideoFrame]:
         """Each frame with its number and time."""
 
+    @abstractmethod
+    def length(self) -> int:
+        """How many frames there are, counted without decoding them."""
+
     def timed(self) -> Iterator[tuple[float | None, NDArray[np.uint8]]]:
         return ((frame.time, frame.pixels) for frame in self.numbered())
 
@@ -46,6 +50,9 @@ class Video(ABC):
 class Pictures(Video):
     def __init__(self, files: Sequence[Path]) -> None:
         self.files, self.count = files, len(files)
+
+    def length(self) -> int:
+        return len(self.files)
 
     def numbered(self) -> Iterator[VideoFrame]:
         convert, faults = FrameConverter("rgb"), []

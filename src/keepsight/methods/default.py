@@ -70,7 +70,7 @@ class DefaultMethod:
             self._grid = grid = Grid(**model.description["grid"])
             ridge, channels = model.description["ridge"], model.description["filter_channels"]
         except (KeyError, TypeError) as error:
-            raise InputError(f"the model {weights} is incomplete: {error}") from error
+            raise InputError(f"the description in the model {weights} is damaged") from error
         self._narrow, self._wide = (
             _Search(
                 each,
@@ -104,7 +104,9 @@ class DefaultMethod:
             self._move(found, confidence, frame)
         self._unlearnt += 1
         if confidence >= settings.learn_above and self._unlearnt >= settings.learn_every:
-            self._filter.learn(seen.features, seen.grid.filter_goals(seen.box), settings.filter_rate)
+            self._filter.learn(
+                seen.features, seen.grid.filter_goals(seen.box), settings.filter_rate
+            )
             self._unlearnt = 0
 
         self._unseen = 0 if confidence >= settings.tracking_above else self._unseen + 1
@@ -124,7 +126,9 @@ class DefaultMethod:
 
         belief = odds * search.nearness
         last = window.to_crop(self._box)
-        change = np.abs(np.log(boxes[:, 2] / last.width)) + np.abs(np.log(boxes[:, 3] / last.height))
+        change = np.abs(np.log(boxes[:, 2] / last.width)) + np.abs(
+            np.log(boxes[:, 3] / last.height)
+        )
         near = grid.neighbours[(belief * np.exp(change * -settings.size_penalty)).argmax()]
         votes = odds[near]
         total = float(votes.sum())

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from keepsight.core.box import Box
 from keepsight.core.grid import Grid
 from keepsight.training.library import Library
 from keepsight.training.scenes import Scene, Shot
@@ -40,18 +39,13 @@ def make_batch(library: Library, grid: Grid, scenes: int, seed: Sequence[int]) -
         templates.append(template)
         searches += later
 
-    def taught(box: Box) -> Box:
-        """The filter learns from the tracker's own boxes, which are a little off."""
-        x, y, width, height = (rng.normal(0, 0.06, 4) * (*box[2:], *box[2:]) + box).tolist()
-        return Box(x, y, width, height)
-
     return Batch(
         templates=_stack(templates),
         template_sizes=torch.tensor([shot.box[2:] for shot in templates], dtype=torch.float32),
         searches=_stack(searches),
         boxes=torch.tensor([(*s.box.centre, *s.box[2:]) for s in searches], dtype=torch.float32),
         present=torch.tensor([shot.present for shot in searches], dtype=torch.float32),
-        filter_goals=torch.from_numpy(np.stack([grid.filter_goals(taught(s.box)) for s in searches])),
+        filter_goals=torch.from_numpy(np.stack([grid.filter_goals(s.taught) for s in searches])),
         anchors=torch.from_numpy(grid.anchors),
     )
 

@@ -63,4 +63,6 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 groups.setdefault(group, {})[name] = file.get_tensor(label).clone()
         return Checkpoint(Grid(**facts["grid"]), facts["pairs_seen"], groups, facts["run"])
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is damaged, or is not a .safetensors checkpoint of ours") from error
+        raise InputError(
+            f"{path} is damaged, or is not a .safetensors checkpoint of ours"
+        ) from error

@@ -5,7 +5,6 @@ import math
 import os
 import time
 from collections.abc import Iterator
-
 from pathlib import Path
 
 import torch

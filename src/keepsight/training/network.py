@@ -75,7 +75,8 @@ class Network(nn.Module):
         self.grid = grid
         points = _lattice(torch.linspace(-0.5, 0.5, 6))
         for name, constant in {
-            "template_cells": _lattice(torch.arange(0.5, grid.template, STRIDE)) - grid.template / 2,
+            "template_cells": _lattice(torch.arange(0.5, grid.template, STRIDE))
+            - grid.template / 2,
             "box_points": points[points.abs().sum(1) < 0.99],  # a 6x6 lattice less its corners
         }.items():
             self.register_buffer(name, constant, persistent=False)

@@ -97,3 +97,7 @@ class Optimiser:
             states[name].setdefault(int(index), {})[key] = value
         for name, part in self._parts.items():
             part.load_state_dict({**part.state_dict(), "state": states[name]})
+            # Fused AdamW assumes that its state is laid out in memory as each weight is.
+            for weight, state in part.state.items():
+                for key in state.keys() - {"step"}:
+                    state[key] = torch.empty_like(weight).copy_(state[key])

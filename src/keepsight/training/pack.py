@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from keepsight.training.sources import read_source
 from keepsight.training.sources.labels import Label, Labelled, files_under
 
 _LAYOUT = 1  # raise it when a pack's content changes, so that cached packs are made again
+_OUR_FILES = (".safetensors", ".keepsight")  # a run's folder may lie among the data
 _CONTEXT = 6.5  # a view's side, in target sizes
 _TARGET_PIXELS = 64
 _SHORT_SIDE = 176  # views also serve as backgrounds, so they shrink no further than this
@@ -71,7 +73,7 @@ class Pack:
         self._files, self._outlines = arrays["files"], arrays["outlines"]
         self._offsets: list[int] = arrays["offsets"].tolist()
         starts: list[int] = arrays["track_starts"].tolist()
-        self.tracks = [range(*span) for span in zip(starts, starts[1:], strict=False)]
+        self.tracks = [range(*span) for span in pairwise(starts)]
         self.kinds: list[int] = arrays["kinds"].tolist()
 
     def view(self, index: int) -> View:
@@ -89,7 +91,7 @@ def load_pack(root: Path, cache: Path) -> Pack:
     """The pack of the labelled data in `root`, made anew when any of its files has changed."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the folder that holds pictures and labels")
-    files = [path for path in files_under(root) if not path.is_relative_to(cache.parent)]
+    files = [path for path in files_under(root) if path.suffix not in _OUR_FILES]
     stamps = [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
     digest = hashlib.sha256(repr((_LAYOUT, stamps)).encode()).hexdigest()[:16]
     path = cache / f"{root.name}-{digest}.safetensors"

@@ -20,7 +20,8 @@ Points = NDArray[np.float64]
 class Pose:
     """A change of shape about an object's centre, in units of the object's size.
 
-    The bend is two sinusoidal shears in turn, so it has an exact inverse.
+    The bend is two sinusoidal shears in turn, so it has an exact inverse. The slide moves the
+    object's middle between its fixed edges, much as turning in depth does.
     """
 
     angle: float = 0.0
@@ -28,17 +29,18 @@ class Pose:
     shear: float = 0.0
     mirrored: bool = False
     bend: tuple[float, float] = (0.0, 0.0)
+    slide: tuple[float, float] = (0.0, 0.0)
     waves: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)  # two rates, two phases
 
     @classmethod
     def random(cls, rng: Generator) -> Self:
         angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.04 else rng.normal(0, 0.08)
         waves = (rng.uniform(2, 7), rng.uniform(2, 7), rng.uniform(0, 7), rng.uniform(0, 7))
-        return cls(angle, rng.normal(-0.05, 0.2), 0, rng.random() < 0.5, (0, 0), waves)
+        return cls(angle, rng.normal(-0.05, 0.2), 0, rng.random() < 0.5, waves=waves)
 
     def changed(self, rng: Generator, amount: float) -> Self:
         """This pose some time later. An `amount` of 1 is a large change."""
-        turn, stretch, shear, bend_x, bend_y = rng.normal(0, amount, 5).tolist()
+        turn, stretch, shear, bend_x, bend_y, slide_x, slide_y = rng.normal(0, amount, 7).tolist()
         return replace(
             self,
             angle=self.angle + turn * (1.3 if rng.random() < 0.08 else 0.18),
@@ -46,6 +48,7 @@ class Pose:
             shear=self.shear + 0.1 * shear,
             mirrored=self.mirrored != (rng.random() < 0.2 * amount),
             bend=(self.bend[0] + 0.08 * bend_x, self.bend[1] + 0.06 * bend_y),
+            slide=(self.slide[0] + 0.3 * slide_x, self.slide[1] + 0.18 * slide_y),
         )
 
     def matrix(self) -> Points:
@@ -84,9 +87,11 @@ class Placement:
         outline: Points | None = None,
         margins: Points | None = None,
     ) -> None:
-        self.view, self.pose = view, pose
+        # A slide would move a part away from its outline.
+        self.view, self.pose = view, pose if outline is None else replace(pose, slide=(0, 0))
         whole = Box.bounding(view.outline)
         self._origin, self._unit = whole.centre, whole.size
+        self._reach = whole.width / whole.size / 2, whole.height / whole.size / 2
         box = Box.bounding(self._posed(view.outline if outline is None else outline))
         if margins is not None:
             left, top, right, bottom = margins[[2, 1, 0, 3]] if pose.mirrored else margins
@@ -105,6 +110,9 @@ class Placement:
         x = (np.arange(left, right, dtype=np.float32) + (0.5 - offset_x)) / scale
         y = (np.arange(top, bottom, dtype=np.float32) + (0.5 - offset_y)) / scale
         source = self.pose.undo(x[None], y[:, None])
+        for along, slide, reach in zip(source, self.pose.slide, self._reach, strict=True):
+            if slide:  # beyond 0.5 the picture would fold over
+                along += np.maximum(reach - along**2 / reach, 0) * min(max(slide, -0.45), 0.45)
         extent = self.view.pixels.shape[:0:-1]
         axes = [
             along * (2 * self._unit / length) + (2 * origin / length - 1)

@@ -49,7 +49,7 @@ def save_sheet(sources: Sources, folder: Path, path: Path) -> None:
 def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = None) -> Path | None:
     """Train in `folder`, or go on with the run that is there.
 
-    `start` is "default" or a checkpoint to fine-tune; without it, the backbone starts from ImageNet.
+    `start` is "default" or a checkpoint to fine-tune; by default, an ImageNet backbone.
     Returns the model file's path, except in the further processes of `torchrun`.
     """
     resumable, model = folder / "run.safetensors", folder / "model.keepsight"

@@ -19,11 +19,12 @@ from keepsight.training.poses import Placement, Points, Pose
 
 @dataclass(frozen=True)
 class Shot:
-    """A crop and the target's box in it, or the box where an absent target was expected."""
+    """A crop, the target's box in it, and the box that the online filter is taught from it."""
 
     pixels: Tensor
     box: Box
     present: bool
+    taught: Box
 
 
 @dataclass
@@ -56,15 +57,29 @@ class Scene:
         self._part = self._random_part() if has_parts and self._chance(0.18) else None
         # An object that fills its photo is too easy to find in place.
         roomy = min(target.pixels.shape[1:]) > 2.3 * Box.bounding(target.outline).size
-        cut_out = 0.4 if roomy or self._part is not None else 0.88
+        cut_out = 0.55 if roomy or self._part is not None else 0.88
         self._cut_out = self._chance(cut_out if has_mask else 0.12)
         self._margins = rng.normal(-0.025, 0.055, 4).clip(-0.2, 0.2) * self._chance(0.6)
         self._camera = Camera.random(rng)
         self._backdrop = self._random_backdrop()
-        self._gain = random_gain(rng, 0.1, 0.05)
+        self._drift = np.zeros(2)
+        own_gain = random_gain(rng, 0.1, 0.05)
         if self._chance(0.15):  # a faint target: much the colour of what is behind it
             behind = self._backdrop[0].pixels.mean((1, 2), keepdim=True) + 8
-            self._gain = (behind / target.colour).clamp(0.4, 2.5)
+            own_gain = (behind / target.colour).clamp(0.4, 2.5)
+
+        self._gains = [own_gain] * 3
+        # A still has no second pose, but another object of its kind, in its colours, stands in.
+        double = shelf.look_alike(rng, track)
+        if (
+            has_parts
+            and self._cut_out
+            and self._part is None
+            and double is not None
+            and self._chance(0.1)
+        ):
+            self._views[0] = shelf.views(rng, double, 1)[0]
+            self._gains[0] = (target.colour * own_gain / self._views[0].colour).clamp(0.4, 2.5)
 
         self._extras = []
         for _ in range(rng.choice([0, 1, 2, 3] if self._cut_out else [0, 0, 1, 2])):
@@ -73,7 +88,7 @@ class Scene:
                 view, gain = target, random_gain(rng, 0.25, 0.25)
             else:
                 view = shelf.views(rng, other, 1)[0]
-                match = target.colour * (self._gain if self._cut_out else 1) / view.colour
+                match = target.colour * (own_gain if self._cut_out else 1) / view.colour
                 gain = match.clamp(0.4, 2.5) if self._chance(0.45) else random_gain(rng, 0.1, 0.05)
             in_front = not self._cut_out or self._chance(0.35)
             size = rng.lognormal(0, 0.2)
@@ -82,23 +97,29 @@ class Scene:
     def shots(self) -> list[Shot]:
         """The template, then the two searches."""
         rng, grid = self._rng, self._grid
-        pose = Pose.random(rng)
+        change = rng.uniform(0.1, 1.1) * (1 if self._still else 0.45)
+        # Bending enlarges a box. Were only searches bent, the network would learn to enlarge boxes.
+        plain = Pose.random(rng)
+        first, later = plain.changed(rng, 0.7 * change), plain.changed(rng, 0.65 * change)
         self._scatter_extras()
         centre = grid.template / 2 + rng.normal(0, 0.5, 2)
-        shots = [self._shoot(self._views[0], pose, centre, grid.target, grid.template)]
+        shots = [self._shoot(0, first, centre, grid.target, present=True)]
 
-        if self._chance(0.6):
+        if self._chance(0.4):
             self._backdrop = self._random_backdrop()
-        change = rng.uniform(0.1, 1.1) * (1 if self._still else 0.45)
-        for view, amount, scatter in zip(self._views[1:], (1, 0.5), (1, 0.4), strict=True):
-            pose = pose.changed(rng, change * amount)
+        gone = self._chance(0.04)  # from both frames, so that the filter learns what stays
+        for index, scatter in ((1, 1), (2, 0.4)):
+            pose = later.changed(rng, 0.3 * change)
+            # What was behind the target stays in view, and must not be taken for it.
+            self._drift += self._direction(0, 10 if gone else 75 if self._chance(0.7) else 20)
             if self._chance(scatter):
                 self._scatter_extras()
             error = rng.normal(0, 0.33 if self._chance(0.25) else 0.15)
             size = grid.target * np.exp(np.clip(error, -0.75, 0.7))
             reach = grid.search * (0.38 if self._chance(0.5) else 0.2)
             centre = grid.search / 2 - 2 + rng.uniform(-reach, reach, 2)
-            shots.append(self._shoot(view, pose, centre, size, grid.search))
+            present = not gone and not self._chance(0.06)
+            shots.append(self._shoot(index, pose, centre, size, present=present))
         return shots
 
     def _chance(self, probability: float) -> bool:
@@ -134,10 +155,11 @@ class Scene:
         for extra in self._extras:
             extra.offset = self._direction(0.75 if extra.in_front else 0.45, 1.8)
 
-    def _shoot(self, view: View, pose: Pose, centre: Points, size: float, side: int) -> Shot:
-        rng, is_search = self._rng, side == self._grid.search
-        target = Placement(view, pose, centre, size, self._part, self._margins)
-        present = not (is_search and self._chance(0.07))
+    def _shoot(self, index: int, pose: Pose, centre: Points, size: float, *, present: bool) -> Shot:
+        rng, is_search = self._rng, index > 0
+        side = self._grid.search if is_search else self._grid.template
+        target = Placement(self._views[index], pose, centre, size, self._part, self._margins)
+        taught = target.box
 
         in_frame = None
         if self._cut_out or not present:
@@ -151,15 +173,20 @@ class Scene:
 
         for in_front in (False, True):
             if in_front and self._cut_out and present:
-                target.paste(canvas, self._gain * random_gain(rng, 0.1, 0.02))
+                target.paste(canvas, self._gains[index] * random_gain(rng, 0.1, 0.02))
             for extra in self._extras:
                 if extra.in_front == in_front:
                     place = centre + (extra.offset + rng.normal(0, 0.08, 2)) * size
                     posed = extra.pose.changed(rng, 0.4)
-                    Placement(extra.view, posed, place, size * extra.size).paste(canvas, extra.gain)
+                    other = Placement(extra.view, posed, place, size * extra.size)
+                    other.paste(canvas, extra.gain)
+                    if self._chance(0.02 if present else 0.3):
+                        taught = other.box
         if self._chance(0.22 if is_search else 0.04):
             place = centre + self._direction(0.35, 0.8) * target.box[2:]
-            occluder = Placement(self._prop(), Pose.random(rng), place, size * rng.uniform(0.5, 1.2))
+            occluder = Placement(
+                self._prop(), Pose.random(rng), place, size * rng.uniform(0.5, 1.2)
+            )
             occluder.paste(canvas)
         if not present and self._chance(0.08):
             canvas.fill_(rng.choice([0, rng.uniform(0, 255)]))
@@ -169,11 +196,14 @@ class Scene:
             canvas *= in_frame
         elif self._chance(0.2):
             self._cut_frame_edge(canvas, target.box)
-        return Shot(canvas, target.box, present)
+        # The filter learns from the tracker's own boxes, which are a little off.
+        error = rng.normal(0, 0.2 if self._chance(0.1) else 0.06, 2) * taught[2:]
+        taught = Box.around(*(error + taught.centre), *rng.lognormal(0, 0.08, 2) * taught[2:])
+        return Shot(canvas, target.box, present, taught)
 
     def _paint_backdrop(self, centre: Points, side: int) -> Tensor:
         view, pose, size, offset = self._backdrop
-        place = centre + offset + self._rng.normal(0, 14, 2)
+        place = centre + offset + self._drift
         return Placement(view, pose, place, size).picture(side)[0]
 
     def _cut_frame_edge(self, canvas: Tensor, box: Box) -> None:

@@ -1,18 +1,22 @@
 """Readers of labelled pictures and videos."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from keepsight.errors import InputError
 from keepsight.training.sources import clips, masks, stills
 from keepsight.training.sources.labels import Labelled
 
+_Find = Callable[[Path, list[Path]], list[Any]]
+_Read = Callable[[list[Path], list[Any]], Iterator[Labelled]]
+
 # A folder with labels in several formats is read in the first of them.
-_FORMATS = (
+_FORMATS: tuple[tuple[_Find, _Read], ...] = (
     (clips.find_mot, clips.read_mot),
-    (clips.find_sequences, clips.read_sequences),
     (stills.find_coco, stills.read_coco),
     (stills.find_voc, stills.read_voc),
+    (clips.find_clips, clips.read_clips),
     (masks.find, masks.read),
     (stills.find_yolo, stills.read_yolo),
 )

@@ -4,23 +4,38 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from keepsight.core.box import Box
 from keepsight.errors import InputError
+from keepsight.evaluation.datasets import find_sequences
+from keepsight.evaluation.runs import scored_frames
+from keepsight.evaluation.sequence import Sequence
 from keepsight.media.pictures import list_pictures, read_picture
 from keepsight.media.tables import read_numbers
 from keepsight.training.sources.labels import Label, Labelled
 
 _LEAST_VISIBLE = 0.6
+_MOST_VIEWS = 200  # evenly spaced over a sequence
 
 
-def find_sequences(root: Path, files: list[Path]) -> list[Path]:
-    return [p for p in files if p.name == "groundtruth.txt"]
+def find_clips(root: Path, files: list[Path]) -> list[Sequence]:
+    """The sequences that `keepsight evaluate` would find, if any has both frames and boxes."""
+    sequences = find_sequences(root)
+    return sequences if any(s.frames and not s.fault for s in sequences) else []
 
 
-def read_sequences(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
-    for path in label_files:
-        for p, (_, row) in zip(list_pictures(path.parent), read_numbers(path)):
-            yield read_picture(p), [Label(str(path), path.parent.parent.name, Box(*row))]
+def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelled]:
+    for sequence in sequences:
+        loaded = sequence.load()
+        if loaded.video is None:
+            raise InputError(f"there are no frames for {sequence.truth_file}")
+        shown = np.flatnonzero(~np.isnan(loaded.truth[:, 0]))
+        kept = shown[:: -(-len(shown) // _MOST_VIEWS)].tolist()
+        kind = str(sequence.truth_file.parents[1])  # LaSOT keeps a folder for each class
+        for frame in scored_frames(loaded, only=kept):
+            box = Box(*loaded.truth[frame.number].tolist())
+            yield frame.pixels[..., ::-1], [Label(sequence.name, kind, box)]
 
 
 def find_mot(root: Path, files: list[Path]) -> list[Path]:

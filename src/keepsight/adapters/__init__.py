@@ -1,0 +1,1 @@
+"""Our methods behind other libraries' tracker interfaces."""

@@ -1,0 +1,122 @@
+"""`evaluate`: trackers and saved results against a data set."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from keepsight.errors import InputError
+from keepsight.evaluation.datasets import find_sequences
+from keepsight.evaluation.entrants import Entrant, Factory
+from keepsight.evaluation.protocols import check_protocol
+from keepsight.evaluation.report import prepare_report, write_report
+from keepsight.evaluation.results import look_up, read_attributes, result_files
+from keepsight.evaluation.scores import Scores, summarise
+from keepsight.evaluation.sequence import Sequence
+from keepsight.evaluation.trial import Trial, hold_trial
+
+PathName = str | os.PathLike[str]
+
+
+def evaluate(
+    dataset: PathName,
+    trackers: Mapping[str, str | Factory | Entrant] | None = None,
+    *,
+    results: Iterable[PathName] = (),
+    output: PathName | None = None,
+    protocol: str = "ope",
+    attributes: PathName | None = None,
+    attribute_plots: bool = False,
+    workers: int | None = None,
+) -> Scores:
+    """Score trackers on a data set, and return what `scores.json` holds.
+
+    Args:
+        dataset: a data set's folder, in any layout that docs/evaluation.md lists.
+        trackers: for each name, one of our methods, an `Entrant`, or a class or function that takes
+            `(frame, box)` and gives an object with `update(frame)`. With neither these nor
+            `results`, the default method runs.
+        results: folders of other trackers' saved boxes.
+        output: the folder for the report, which also lets an interrupted run resume.
+        protocol: "ope", "tre" or "sre".
+        attributes: a table of each sequence's attributes; by default, an `attributes.tsv` in or
+            beside the data set's folder.
+        attribute_plots: also save the plots of each attribute.
+        workers: how many processes track; by default, one for each core.
+
+    A sequence that fails is listed under "left_out" in the result, and raises nothing.
+    """
+    check_protocol(protocol)
+    if workers is not None and workers < 1:
+        raise InputError(f"workers must be 1 or more, not {workers}")
+    root = Path(dataset)
+    folders = (
+        [Path(results)] if isinstance(results, str | os.PathLike) else list(map(Path, results))
+    )
+    if folders and protocol != "ope":
+        raise InputError(f"saved results hold one pass, so they cannot be scored by {protocol}")
+    sequences = _sequences(root, attributes)
+    entrants = {
+        name: _entrant(tracker)
+        for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
+    }
+    if entrants and not any(sequence.frames for sequence in sequences):
+        raise InputError(f"{root} has box files but no frames, so only saved results can be scored")
+    saved = {folder: result_files(folder) for folder in folders}
+    for folder, files in saved.items():
+        if not any(look_up(files, sequence.name) for sequence in sequences):
+            raise InputError(
+                f"{folder} has no file named for a sequence, such as {sequences[0].name}.txt"
+            )
+    names = [*entrants, *(Path(os.path.abspath(folder)).name for folder in folders)]  # noqa: PTH100
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two trackers are called {repeated[0]!r}; rename one")
+    report = None if output is None else Path(output)
+    cache = prepare_report(report, list(entrants), [root, *folders]) if report else None
+
+    named = dict(zip(names[len(entrants) :], saved.values(), strict=True))
+    jobs = [
+        (
+            sequence,
+            entrants,
+            {n: look_up(f, sequence.name) for n, f in named.items()},
+            protocol,
+            cache,
+        )
+        for sequence in sequences
+    ]
+    finished: Iterable[Trial] = (hold_trial(*job) for job in jobs)
+    if workers != 1 and len(jobs) > 1 and any(sequence.frames for sequence in sequences):
+        from joblib import Parallel, delayed
+
+        pool = Parallel(workers or -1, return_as="generator_unordered", batch_size=1)
+        finished = pool(delayed(hold_trial)(*job) for job in jobs)
+    progress = tqdm(finished, total=len(jobs), unit=" sequences", leave=False, disable=None)
+    by_name = {trial.sequence.name: trial for trial in progress}
+    trials = [by_name[sequence.name] for sequence in sequences]
+
+    scores = summarise(trials, names, protocol)
+    if report:
+        write_report(report, root.resolve().name, scores, trials, list(entrants), attribute_plots)
+    return scores
+
+
+def _entrant(tracker: str | Factory | Entrant) -> Entrant:
+    if isinstance(tracker, str):
+        return Entrant.of_method(tracker)
+    return tracker if isinstance(tracker, Entrant) else Entrant(tracker)
+
+
+def _sequences(root: Path, attributes: PathName | None) -> list[Sequence]:
+    if not (sequences := find_sequences(root)):
+        raise InputError(
+            f"found no sequence in {root}: each needs a box file, such as groundtruth.txt"
+        )
+    nearby = (folder / "attributes.tsv" for folder in (root, root.resolve().parent))
+    path = Path(attributes) if attributes else next(filter(Path.exists, nearby), None)
+    table = read_attributes(path) if path else {}
+    if attributes and not any(look_up(table, sequence.name) for sequence in sequences):
+        raise InputError(f"{attributes} gives attributes for none of the sequences in {root}")
+    return [replace(s, attributes=look_up(table, s.name) or s.attributes) for s in sequences]

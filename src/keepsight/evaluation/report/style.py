@@ -1,0 +1,63 @@
+"""How scores and trackers look, in the terminal, the plots and the page alike."""
+
+from keepsight.evaluation.scores import Scores
+
+COLUMNS = {
+    "success": "Success",
+    "precision": "Precision",
+    "median_precision": "Median precision",
+    "normalised_precision": "Norm. precision",
+    "average_overlap": "AO",
+    "success_rate_50": "SR 0.5",
+    "success_rate_75": "SR 0.75",
+    "updates_per_second": "Updates/s",
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and then three more.
+_COLOURS = (
+    "#d55e00",
+    "#0072b2",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#7f3c8d",
+    "#8c6d31",
+    "#777777",
+    "#b5b800",
+)
+
+
+def colours(scores: Scores) -> dict[str, str]:
+    return {name: _COLOURS[rank % len(_COLOURS)] for rank, name in enumerate(scores["trackers"])}
+
+
+def figure_text(figures: Scores, key: str) -> str:
+    value = figures.get(key)
+    return (
+        "-" if value is None else f"{value:.0f}" if key == "updates_per_second" else f"{value:.3f}"
+    )
+
+
+def difference_text(gap: Scores) -> str:
+    interval = " ({:+.3f} to {:+.3f})".format(*gap["interval"]) if gap["interval"] else ""
+    return f"{gap['difference']:+.3f}{interval}"
+
+
+def fault_text(fault: Scores) -> str:
+    tracker = f" ({fault['tracker']})" if fault["tracker"] else ""
+    return f"{fault['sequence']}{tracker}: {fault['cause']}"
+
+
+def terminal_table(scores: Scores) -> str:
+    keys = ("success", "precision", "normalised_precision", "average_overlap", "updates_per_second")
+    rows = [["Tracker", *(COLUMNS[key] for key in keys)]]
+    rows += [[n, *(figure_text(f, key) for key in keys)] for n, f in scores["trackers"].items()]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
+    ]
+    for pair in scores["differences"][:1]:
+        gap = difference_text(pair["success"])
+        lines.append(f"Success of {pair['first']} less {pair['second']}, with 95% interval: {gap}")
+    lines.append(f"Sequences: {len(scores['sequences'])}. {scores['frames_with_no_target']}")
+    return "\n".join(lines)

@@ -1,0 +1,129 @@
+"""From trials to the scores in `scores.json`. See docs/formats.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from keepsight.core.box import overlap
+from keepsight.evaluation.metrics import (
+    Curves,
+    Values,
+    bootstrap_interval,
+    mean_curves,
+    score_boxes,
+)
+from keepsight.evaluation.protocols import PROTOCOLS
+from keepsight.evaluation.trial import Trial
+from keepsight.media.box_file import Boxes
+
+FORMAT_VERSION = 1
+ABSENT_RULE = (
+    "Frames with no target are left out of every score. A frame with a target and no box is a miss."
+)
+
+Scores = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """One tracker on one sequence."""
+
+    curves: Curves
+    overlaps: Values  # as GOT-10k takes them
+    update_seconds: Values
+
+
+def summarise(trials: Sequence[Trial], names: Sequence[str], protocol: str) -> Scores:
+    """Means cover the sequences that every tracker has, so that they compare like with like."""
+    marks = {
+        name: {t.sequence.name: _mark(t, name) for t in trials if t.scored and name in t.runs}
+        for name in names
+    }
+    common = [trial.sequence for trial in trials if trial.scored and not trial.faults]
+    groups = {
+        attribute: [sequence.name for sequence in common if attribute in sequence.attributes]
+        for attribute in sorted({each for sequence in common for each in sequence.attributes})
+    }
+    compared = [sequence.name for sequence in common]
+    trackers = {
+        name: {
+            **_figures([own[sequence] for sequence in compared]),
+            "attributes": {key: _figures([own[s] for s in group]) for key, group in groups.items()},
+            "sequences": {key: _figures([each], curves=False) for key, each in own.items()},
+        }
+        for name, own in marks.items()
+    }
+    ranked = sorted(names, key=lambda name: -(trackers[name]["success"] or 0))
+    return {
+        "format_version": FORMAT_VERSION,
+        "protocol": protocol,
+        "protocol_description": PROTOCOLS[protocol],
+        "frames_with_no_target": ABSENT_RULE,
+        "sequences": compared,
+        "attributes": groups,
+        "unscored": [t.sequence.name for t in trials if not t.scored and "" not in t.faults],
+        "left_out": [
+            {"sequence": trial.sequence.name, "tracker": name or None, "cause": cause}
+            for trial in trials
+            for name, cause in trial.faults.items()
+        ],
+        "trackers": {name: trackers[name] for name in ranked},
+        "differences": [
+            _difference(trackers, compared, *pair) for pair in combinations(ranked, 2) if compared
+        ],
+    }
+
+
+def _mark(trial: Trial, name: str) -> _Marks:
+    """The frames of all of a tracker's runs are pooled."""
+    runs, firsts = trial.runs[name], [start.frame for start in trial.starts]
+
+    def later(table: Values) -> Values:
+        return np.concatenate([run[first + 1 :] for run, first in zip(table, firsts, strict=True)])
+
+    boxes, truth = later(runs.boxes), later(np.broadcast_to(trial.truth, runs.boxes.shape))
+    given = trial.truth[firsts]  # OTB counts each first frame, with the truth as the answer
+    curves = score_boxes(np.concatenate([given, boxes]), np.concatenate([given, truth]))
+    shown = ~np.isnan(truth[:, 0])
+    clipped = (_clip(each[shown], trial.frame_size) for each in (boxes, truth))
+    return _Marks(curves, overlap(*clipped), later(runs.seconds))
+
+
+def _clip(boxes: Boxes, size: tuple[int, int] | None) -> Boxes:
+    """As GOT-10k clips: a box that starts before the frame slides into it, and keeps its size."""
+    if size is None:
+        return boxes
+    corner = boxes[:, :2].clip(0, size)
+    return np.hstack([corner, boxes[:, 2:].clip(0, size - corner)])
+
+
+def _figures(marks: list[_Marks], *, curves: bool = True) -> Scores:
+    if not marks:
+        return {"success": None, "precision": None}
+    mean = mean_curves([each.curves for each in marks])
+    overlaps = np.concatenate([each.overlaps for each in marks])
+    seconds = np.concatenate([each.update_seconds for each in marks])
+    figures = {
+        "success": mean.success,
+        "precision": mean.precision,
+        "median_precision": float(np.median([each.curves.precision for each in marks])),
+        "normalised_precision": mean.normalised_precision,
+        "average_overlap": float(overlaps.mean()),
+        "success_rate_50": float((overlaps > 0.5).mean()),
+        "success_rate_75": float((overlaps > 0.75).mean()),
+        "updates_per_second": float(1 / seconds.mean()) if seconds.mean() > 0 else None,
+    }
+    return figures | {key: curve.round(6).tolist() for key, curve in vars(mean).items() if curves}
+
+
+def _difference(trackers: Scores, sequences: list[str], first: str, second: str) -> Scores:
+    difference: Scores = {"first": first, "second": second}
+    for metric in ("success", "precision"):
+        a, b = ([trackers[t]["sequences"][s][metric] for s in sequences] for t in (first, second))
+        gaps = np.subtract(a, b)
+        interval = bootstrap_interval(gaps) if len(gaps) > 1 else None
+        difference[metric] = {"difference": float(gaps.mean()), "interval": interval}
+    return difference

@@ -1,0 +1,94 @@
+"""One sequence of a data set: where its frames and truth are, and how to read them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.errors import InputError
+from keepsight.media.box_file import Boxes, read_boxes
+from keepsight.media.tables import read_numbers
+from keepsight.media.video import Pictures, Video, read_video
+
+# OTB ships these with more frames than it scores: how many, and the range that has truth.
+_OTB_RANGES = {
+    ("david", 770): slice(299, 770),
+    ("diving", 231): slice(0, 215),
+    ("football1", 81): slice(0, 74),
+    ("freeman3", 474): slice(0, 460),
+    ("freeman4", 297): slice(0, 283),
+}
+# OTB's own toolkit, and so every published result, starts this one at its sixth frame.
+_OTB_LATE_STARTS = {("tiger1", 354): 5}
+
+# Files beside the truth with a number for each frame, and the value that means "no target".
+_FLAG_FILES = {"absence.label": 1, "cover.label": 0, "full_occlusion.txt": 1, "out_of_view.txt": 1}
+
+
+def name_key(name: str) -> str:
+    """The same for `Jogging.1`, `jogging-1` and `Jogging_1`."""
+    return re.sub(r"[._ -]", "-", name.casefold())
+
+
+class Loaded(NamedTuple):
+    video: Video | None
+    truth: Boxes
+    skipped: int = 0  # frames that the data set's protocol leaves out, before those in `truth`
+
+    @property
+    def scored(self) -> bool:
+        """False for a test split, where only the first box is public."""
+        return bool(np.count_nonzero(~np.isnan(self.truth[:, 0])) > 1)
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Nothing is read until `load`, so that one broken sequence does not hide the others."""
+
+    name: str
+    truth_file: Path
+    frames: Path | None = None  # a video, or a folder of pictures
+    first: int | None = None  # where the truth starts, if it covers only a range of the pictures
+    first_box_only: bool = False  # whether the truth may be withheld
+    attributes: tuple[str, ...] = ()
+    fault: str | None = None
+
+    def load(self, length: int | None = None) -> Loaded:
+        """`length` is the number of frames, where the data set has none to count."""
+        if self.fault:
+            raise InputError(self.fault)
+        video = read_video(self.frames) if self.frames else None
+        if isinstance(video, Pictures):
+            video = Pictures(video.files[self._range(len(video.files))])
+        length = video.length() if video else length
+        if self.first_box_only and length and len(given := read_boxes(self.truth_file)) == 1:
+            truth = np.pad(given, ((0, length - 1), (0, 0)), constant_values=np.nan)
+        else:
+            truth = read_boxes(self.truth_file, length)
+        if len(truth) > 1:
+            truth[self._absences(len(truth))] = np.nan
+        if np.isnan(truth).all():
+            raise InputError(f"{self.truth_file} has no frame with a target")
+        skipped = _OTB_LATE_STARTS.get((name_key(self.name), len(truth)), 0)
+        return Loaded(video, truth[skipped:], skipped)
+
+    def _range(self, pictures: int) -> slice:
+        if self.first is not None:
+            return slice(self.first, self.first + len(read_boxes(self.truth_file)))
+        span = _OTB_RANGES.get((name_key(self.name), pictures))
+        return span if span and len(read_boxes(self.truth_file)) != pictures else slice(None)
+
+    def _absences(self, length: int) -> NDArray[np.bool_]:
+        absent = np.zeros(length, bool)
+        for name, mark in _FLAG_FILES.items():
+            if (path := self.truth_file.with_name(name)).exists():
+                flags = np.array([value for _, row in read_numbers(path) for value in row])
+                if len(flags) != length:
+                    raise InputError(
+                        f"{path} has {len(flags)} values, but there are {length} frames"
+                    )
+                absent |= flags == mark
+        return absent

@@ -1,0 +1,49 @@
+"""Fixtures' files, written without the product's own writers."""
+
+import csv
+from fractions import Fraction
+
+import av
+from PIL import Image
+
+
+def write_video(
+    path, frames, *, codec="libx264", form="yuv420p", stamps=None, prepare=None, options=None
+):
+    """`stamps` are in milliseconds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    faststart = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
+    with av.open(f"file:{path}", "w", options=faststart) as container:
+        stream = container.add_stream(codec, 25, options or {"crf": "14"})
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.time_base = form, Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, "bgr24")
+            frame.pts, frame.time_base = (
+                stamps[number] if stamps else 40 * number,
+                Fraction(1, 1000),
+            )
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def write_pictures(folder, frames, name="{:04}.jpg", first=1):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, pixels in enumerate(frames, first):
+        Image.fromarray(pixels[..., ::-1]).save(folder / name.format(number), quality=95)
+    return folder
+
+
+def write_boxes(path, boxes, separator=","):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(separator.join(map(str, box)) + "\n" for box in boxes))
+    return path
+
+
+def read_rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
