@@ -126,6 +126,15 @@ def test_plain_folders(tmp_path):
     assert list(outline(tmp_path / "a/x")) == ["x"]
 
 
+def test_flat_folders(tmp_path):
+    for name in ("groundtruth/a.txt", "groundtruth/b.txt", "results/theirs/a.txt"):
+        write_boxes(tmp_path / name, boxes(3))
+    assert [sequence.name for sequence in find_sequences(tmp_path)] == ["a", "b"]
+    write_pictures(tmp_path / "groundtruth/a", frames(12))
+    paired, unpaired = find_sequences(tmp_path)
+    assert (paired.frames.name, "no video" in unpaired.fault) == ("a", True)
+
+
 @pytest.mark.parametrize(
     ("truths", "cause"),
     [

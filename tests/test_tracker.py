@@ -228,7 +228,7 @@ def test_tracking_imports_nothing_heavy():
         "import os, sys, keepsight.cli; assert 'numpy' not in sys.modules; import numpy;"
         "frame = numpy.zeros((99, 99), 'uint8');"
         "keepsight.Tracker(frame, (9, 9, 20, 20)).update(frame);"
-        "print(sorted({'av', 'cv2', 'matplotlib', 'torch'} & set(sys.modules)),"
+        "print(sorted({'av', 'cv2', 'reportlab', 'torch'} & set(sys.modules)),"
         "os.environ['ORT_DISABLE_TELEMETRY'])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[] 1"

@@ -12,8 +12,11 @@ from keepsight import Box, InputError
 from keepsight.core.box import overlap
 from keepsight.core.crop import PADDING, Window, crop
 from keepsight.core.frame import Frame
+from keepsight.core.grid import Grid
+from keepsight.training.library import Library
 from keepsight.training.pack import View, load_pack, rounded_outline
 from keepsight.training.poses import Placement, Pose
+from keepsight.training.scenes import Scene
 
 PICTURE = np.zeros((100, 200, 3), np.uint8)
 PICTURE[20:60, 50:110] = 255
@@ -139,3 +142,11 @@ def test_training_and_tracking_cut_the_same_crop(clip):
     trained_on, _ = Placement(view, Pose(), np.array([40.0, 40]), 45).picture(80)
     tracked_on = crop(Frame(pixels, (0, 1, 2)), Window.around(box.centre, box.size / 45, 80))
     assert np.abs(trained_on.numpy() - PADDING - tracked_on).max() < 2
+
+
+def test_a_lone_target_is_not_in_the_background_of_its_own_scenes(tmp_path):
+    video(tmp_path / "data")
+    library = Library([load_pack(tmp_path / "data", tmp_path / "packs")], [1], validation=False)
+    rng = np.random.default_rng(0)
+    props = library.shelf(rng).views(rng, 0, 2)
+    assert Scene(rng, library, props, Grid())._prop().pixels.max() < 128 < props[0].pixels.max()

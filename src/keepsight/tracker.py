@@ -3,16 +3,18 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
+
+import numpy as np
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame, FrameConverter, Picture
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
-from keepsight.methods import find_method
+from keepsight.methods import Following, find_method
 
 _MOST_THREADS = 256
 
@@ -44,7 +46,7 @@ class Tracker:
         channels: str = "bgr",
         settings: Any = None,
     ) -> None:
-        if not isinstance(threads, Integral) or not 1 <= threads <= _MOST_THREADS:
+        if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
             raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
         self._method, self._threads = find_method(method), int(threads)
         self._weights = None if weights is None else Path(weights)
@@ -52,6 +54,7 @@ class Tracker:
         self._convert = FrameConverter(channels)
         first = self._convert(frame)
         self._size = first.width, first.height
+        self._following: Following
         self._start(first, box)
 
     def update(self, frame: Picture, *, time: float | None = None) -> Estimate:

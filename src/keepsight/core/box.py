@@ -44,10 +44,11 @@ def overlap(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
     >>> float(overlap((0, 0, 2, 2), (1, 0, 2, 2)).round(3))
     0.333
     """
-    a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
-    low = np.maximum(a[..., :2], b[..., :2])
-    high = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    shared = np.maximum(high - low, 0).prod(-1)
-    union = a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared
+    ax, ay, aw, ah = np.moveaxis(np.asarray(first, dtype=float), -1, 0)
+    bx, by, bw, bh = np.moveaxis(np.asarray(second, dtype=float), -1, 0)
+    across = np.minimum(ax + aw, bx + bw) - np.maximum(ax, bx)
+    down = np.minimum(ay + ah, by + bh) - np.maximum(ay, by)
+    shared = np.maximum(across, 0) * np.maximum(down, 0)
+    union = aw * ah + bw * bh - shared
     ratio = np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
     return np.asarray(np.minimum(ratio, 1))

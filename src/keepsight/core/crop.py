@@ -63,7 +63,7 @@ def _lines(frame: Frame, rows: NDArray[np.intp], left: int, right: int) -> NDArr
 
 def _bytes(frame: Frame, columns: NDArray[np.intp]) -> NDArray[np.intp]:
     """Where a line holds the red, green and blue of these columns, (3, columns)."""
-    return np.add.outer(frame.rgb, columns * frame.pixels.shape[2])  # type: ignore[no-any-return]
+    return np.add.outer(frame.rgb, columns * frame.pixels.shape[2])
 
 
 def _nearest(frame: Frame, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.uint8]:

@@ -51,13 +51,17 @@ class Grid:
 
     def bump(self, x: float, y: float, sigma: float) -> NDArray[np.float32]:
         """A Gaussian of height 1 at (x, y), over the flattened cells."""
-        down, across = np.exp(((self.centres - np.float32([[y], [x]])) / sigma) ** 2 * -0.5)
-        return (down[:, None] * across).ravel()  # type: ignore[no-any-return]
+        down, across = np.exp(((self.centres - _column(y, x)) / sigma) ** 2 * -0.5)
+        return (down[:, None] * across).ravel()
 
     def filter_goals(self, box: Box) -> NDArray[np.float32]:
         """What the online filter learns to answer, (cells², 2): a peak, and each cell's cover."""
         x, y = box.centre
-        distance = np.abs(self.centres - np.float32([[y], [x]]))
-        reach = np.float32([[box.height / 2], [box.width / 2]])
+        distance = np.abs(self.centres - _column(y, x))
+        reach = _column(box.height / 2, box.width / 2)
         down, across = ((reach - distance) / STRIDE + 0.5).clip(0, 1)
         return np.stack([self.bump(x, y, 0.65 * STRIDE), (down[:, None] * across).ravel()], 1)
+
+
+def _column(top: float, bottom: float) -> NDArray[np.float32]:
+    return np.array([[top], [bottom]], np.float32)

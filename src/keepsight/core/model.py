@@ -19,16 +19,16 @@ LARGEST_BYTES = 2**30
 
 _DESCRIPTION = "model.json"
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is first imported
+
 
 class Graph:
     """One stateless inference session, which any number of trackers and threads may share."""
 
     def __init__(self, content: bytes, threads: int, side: int | None) -> None:
-        # The variable must be set before the import; the call covers a runtime loaded earlier.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for a runtime that was loaded before this module
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
@@ -39,7 +39,7 @@ class Graph:
         self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
 
     def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        return self._session.run(self.outputs, dict(zip(self.inputs, arrays, strict=True)))  # type: ignore[no-any-return]
+        return self._session.run(self.outputs, dict(zip(self.inputs, arrays, strict=True)))
 
 
 class Model:

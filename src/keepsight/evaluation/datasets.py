@@ -32,6 +32,7 @@ _VIDEOS = frozenset(
 )
 _FRAME_FOLDERS = ("img", "color", "imgs", "img1", "images", "frames")
 _TRUTH = re.compile(r"(ground_?truth(_rect)?|gt|truth|boxes)([._-](?P<target>\d+))?", re.I)
+_TRUTH_FOLDER = re.compile(r"ground_?truth|gt|truth|anno(tations)?", re.I)
 _NOT_BOXES = re.compile(
     r"readme.*|licen[cs]e.*|notes?|list|classes|nlp|att(rs|ributes)|.*_time|full_occlusion"
     r"|out_of_view|(train|val|test)(val|ing)?(_set)?[0-9]*",
@@ -50,12 +51,17 @@ def find_sequences(root: Path) -> list[Sequence]:
         raise InputError(f"there is no data set folder at {root}")
     root = root.resolve()
     found = list(_search(root, set()))
-    if any(sequence.frames for sequence in found):
-        # Loose tables beside footage are notes or results, not sequences.
-        found = [s for s in found if s.frames or s.fault or _TRUTH.fullmatch(s.truth_file.stem)]
+    footage = any(sequence.frames for sequence in found)
+    found = [s for s in found if s.frames or s.fault or _is_truth(s.truth_file, root, footage)]
     uses = Counter(sequence.name.casefold() for sequence in found)
     named = [s if uses[s.name.casefold()] == 1 else _named_by_path(s, root) for s in found]
     return sorted(named, key=lambda sequence: natural_key(sequence.name))
+
+
+def _is_truth(table: Path, root: Path, footage: bool) -> bool:
+    """Whether a table with no frames is a sequence's truth, and not notes or someone's results."""
+    flat = table.parent == root or _TRUTH_FOLDER.fullmatch(table.parent.name)
+    return bool(_TRUTH.fullmatch(table.stem) or (flat and not footage))
 
 
 def _named_by_path(sequence: Sequence, root: Path) -> Sequence:
@@ -78,12 +84,12 @@ def _search(folder: Path, visited: set[Path]) -> Iterator[Sequence]:
         )
         here = list(_sequences_in(folder, entries))
         yield from here
+        taken = {path for sequence in here for path in (sequence.frames, sequence.truth_file)}
         if not any(
             _TRUTH.fullmatch(sequence.truth_file.stem) and sequence.frames for sequence in here
         ):
             for path in entries:
-                footage = here and path.name.lower() in _FRAME_FOLDERS
-                if not is_picture(path) and not footage and path.is_dir():
+                if not is_picture(path) and path not in taken and path.is_dir():
                     yield from _search(path, visited)
 
 
@@ -105,9 +111,11 @@ def _sequences_in(folder: Path, entries: list[Path]) -> Iterator[Sequence]:
     truths = [path for path in tables if _TRUTH.fullmatch(path.stem)]
     clips = videos | {p.name: p for p in entries if tables and not is_picture(p) and p.is_dir()}
     if not truths and any(path.stem in clips for path in tables):  # clip.mp4 beside clip.txt
-        paired = {path.stem: path for path in tables if path.stem in clips}
-        yield from (Sequence(name, path, clips[name]) for name, path in paired.items())
-        yield from (_lacking(name, path) for name, path in videos.items() if name not in paired)
+        named = {path.stem: path for path in tables}
+        for name, path in named.items():
+            fault = None if name in clips else f"there is no video for {path}"
+            yield Sequence(name, path, clips.get(name), fault=fault)
+        yield from (_lacking(name, path) for name, path in videos.items() if name not in named)
     elif not truths and not footage:
         yield from (Sequence(path.stem, path) for path in tables)
     elif pictures.isdisjoint(path.stem for path in tables):  # or they label stills

@@ -43,12 +43,14 @@ def score_boxes(boxes: Boxes, truth: Boxes) -> Curves:
     True
     """
     shown = ~np.isnan(truth[:, 0])
-    boxes, truth = boxes[shown], truth[shown]
-    offset = boxes[:, :2] + boxes[:, 2:] / 2 - (truth[:, :2] + truth[:, 2:] / 2)
+    boxes, truth = boxes.compress(shown, 0), truth.compress(shown, 0)
+    dx, dy = (
+        boxes[:, i] + boxes[:, i + 2] / 2 - (truth[:, i] + truth[:, i + 2] / 2) for i in (0, 1)
+    )
     return Curves(
         1 - _share_up_to(overlap(boxes, truth), OVERLAPS),
-        _share_up_to(np.sqrt((offset**2).sum(1)), PIXELS),
-        _share_up_to(np.sqrt(((offset / truth[:, 2:]) ** 2).sum(1)), SHARES),
+        _share_up_to(np.sqrt(dx**2 + dy**2), PIXELS),
+        _share_up_to(np.hypot(dx / truth[:, 2], dy / truth[:, 3]), SHARES),
     )
 
 

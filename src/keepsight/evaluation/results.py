@@ -9,10 +9,11 @@ from keepsight.errors import InputError
 from keepsight.evaluation.datasets import is_table
 from keepsight.evaluation.sequence import Loaded, name_key
 from keepsight.media.box_file import Boxes, read_boxes
-from keepsight.media.tables import read_lines
+from keepsight.media.tables import read_lines, split_like
 
 T = TypeVar("T")
 
+_NAME_COLUMN = "sequence|seq|name|video"
 _OTB_ALIASES = {"human4": "human4-2", "human4-2": "human4"}  # its first target has no truth
 
 
@@ -41,10 +42,26 @@ def read_result(path: Path, loaded: Loaded) -> Boxes:
 
 
 def read_attributes(path: Path) -> dict[str, tuple[str, ...]]:
-    """A table with a sequence's name and then its attributes on each line, by `name_key`."""
-    rows = [
-        re.split(r"[,;|\t]", line.replace('"', "").strip(" ,;|\t")) for line in read_lines(path)
-    ]
-    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
-    cells = [row[0].split() if len(row) == 1 else row for row in cells]
-    return {name_key(row[0]): tuple(row[1:]) for row in cells if row}
+    """Each sequence's attributes, by `name_key`. See docs/formats.md."""
+    rows = iter(read_lines(path))
+    for header in rows:
+        titles = split_like(header, header)
+        if len(titles) > 1 and (names := _matching(_NAME_COLUMN, titles)):
+            break
+    else:
+        raise InputError(f"{path} needs a header with the columns `sequence` and `attributes`")
+    lists, table = _matching("attributes?", titles), {}
+    for line in rows:
+        cells = split_like(header, line)
+        cells += [""] * (len(titles) - len(cells))
+        if lists:
+            listed = ",".join([cells[lists[0]], *cells[len(titles) :]])
+            found = [each.strip() for each in re.split("[,;]", listed)]
+        else:
+            found = [title for title, cell in zip(titles, cells, strict=False) if cell == "1"]
+        table[name_key(cells[names[0]])] = tuple(filter(None, found))
+    return table
+
+
+def _matching(pattern: str, titles: list[str]) -> list[int]:
+    return [index for index, title in enumerate(titles) if re.fullmatch(pattern, title, re.I)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def _mark(trial: Trial, name: str) -> _Marks:
     given = trial.truth[firsts]  # OTB counts each first frame, with the truth as the answer
     curves = score_boxes(np.concatenate([given, boxes]), np.concatenate([given, truth]))
     shown = ~np.isnan(truth[:, 0])
-    clipped = (_clip(each[shown], trial.frame_size) for each in (boxes, truth))
+    clipped = (_clip(each.compress(shown, 0), trial.frame_size) for each in (boxes, truth))
     return _Marks(curves, overlap(*clipped), later(runs.seconds))
 
 
@@ -109,7 +110,7 @@ def _figures(marks: list[_Marks], *, curves: bool = True) -> Scores:
     figures = {
         "success": mean.success,
         "precision": mean.precision,
-        "median_precision": float(np.median([each.curves.precision for each in marks])),
+        "median_precision": median(each.curves.precision for each in marks),
         "normalised_precision": mean.normalised_precision,
         "average_overlap": float(overlaps.mean()),
         "success_rate_50": float((overlaps > 0.5).mean()),

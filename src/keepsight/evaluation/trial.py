@@ -72,6 +72,8 @@ def hold_trial(
             if path is None:
                 raise InputError(f"there is no {sequence.name}.txt among the results")
             boxes = read_result(path, loaded)[None]
+            first = trial.starts[0]
+            boxes[0, first.frame] = first.box  # toolkits save all sorts of things for this frame
             trial.runs[name] = Runs(boxes, np.full(boxes.shape[:2], np.nan))
         except (InputError, OSError) as error:
             trial.faults[name] = str(error)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.media.tables import number_rows, read_lines, split_heading
+from keepsight.media.tables import read_lines, read_table, split_cells, split_like, to_numbers
 
 Boxes = NDArray[np.float64]
 """(frames, 4): x, y, width and height, all NaN where a frame has no target."""
@@ -20,6 +20,11 @@ _LEFT, _TOP = "x|left|xmin|x1|xtl", "y|top|ymin|y1|ytl"
 _SIZES = ("w|width", "h|height")
 _CORNER = ("right|xmax|x2|xbr", "bottom|ymax|y2|ybr")
 _CENTRE = ("cx|xc|xcent(er|re)|cent(er|re)x", "cy|yc|ycent(er|re)|cent(er|re)y")
+_FORMS = {
+    "size": (_LEFT, _TOP, *_SIZES),
+    "centre": (*_CENTRE, *_SIZES),
+    "corners": (_LEFT, _TOP, *_CORNER),
+}
 
 
 def read_boxes(path: Path, frames: int | None = None) -> Boxes:
@@ -27,30 +32,24 @@ def read_boxes(path: Path, frames: int | None = None) -> Boxes:
 
     Blank rows are dropped, unless the count of frames shows that they stand for frames.
     """
-    heading, body = split_heading([_mask_as_box(line) for line in read_lines(path)])
+    lines = read_lines(path)
     with suppress(ValueError):
         # Most files are plain, and NumPy reads those many times faster.
-        if not heading and body and body[0][:1].isdigit():
-            table = np.loadtxt(body, delimiter="," if "," in body[0] else None, ndmin=2)
+        if lines and lines[0][:1].isdigit():
+            delimiter = "," if "," in lines[0] else None
+            table = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
             if table.shape[1] == 4 and frames in (None, len(table)):
                 return _mark_absent(table)
 
-    header = next((line for line in reversed(heading) if line.strip(" \t,;")), "")
+    header, body = read_table(path, [_mask_as_box(line) for line in lines])
     columns = _Columns(header)
-    rows = [
-        columns.box(row, f"{path}, line {line}") if row else None
-        for line, row in number_rows(path, body, len(heading) + 1)
-    ]
+    rows = [columns.box(line, place) if split_cells(line) else None for place, line in body]
     boxes = [row for row in rows if row]
     if not boxes:
         raise InputError(f"{path} holds no boxes")
     if frames is not None and len(boxes) != frames:
-        if len(rows) < frames or any(rows[frames:]):
-            raise InputError(
-                f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames"
-            )
-        last = max(index for index, row in enumerate(rows) if row)
-        if frames > last + 1 and len(rows) != frames:
+        to_last_box = max(count for count, row in enumerate(rows, 1) if row)
+        if frames not in (to_last_box, len(rows)):
             raise InputError(
                 f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames"
             )
@@ -64,7 +63,8 @@ def format_boxes(boxes: Boxes) -> bytes:
 
 
 def _mark_absent(boxes: Boxes) -> Boxes:
-    boxes[~(np.isfinite(boxes).all(1) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0))] = np.nan
+    x, y, width, height = boxes.T
+    boxes[~((width > 0) & (height > 0) & np.isfinite(x + y + width + height))] = np.nan
     return boxes
 
 
@@ -86,36 +86,33 @@ class _Columns:
     """Turns rows into boxes, by the names in the header if it has ones that we know."""
 
     def __init__(self, header: str) -> None:
-        header = re.sub(r"\(.*?\)|\[.*?\]|[\"#]", "", header.lower()).strip(" \t,;")
-        cells = re.split("[,;|\t]" if re.search("[,;|\t]", header) else " +", header)
-        names = [re.sub(r"[^a-z0-9]|^\s*b?box|^\s*bb", "", cell) for cell in cells]
+        self._header = header = re.sub(r"\([^()]*\)|^\s*#", "", header.lower())  # units, comment
+        names = [re.sub(r"^b?box|^bb|[^a-z0-9]", "", cell) for cell in split_like(header, header)]
         self._count, self._form = len(names), ""
-        polygon = "x3" in names
-        for form, wanted in {
-            "size": (_LEFT, _TOP, *_SIZES),
-            "centre": (*_CENTRE, *_SIZES),
-            "corners": (_LEFT, _TOP, *_CORNER),
-        }.items():
+        for form, wanted in _FORMS.items():
             found = [[i for i, n in enumerate(names) if re.fullmatch(want, n)] for want in wanted]
-            if all(found) and not polygon:
+            if all(found) and "x3" not in names:  # with a third point it is a polygon
                 self._form, self._indices = form, [indices[0] for indices in found]
                 break
 
-    def box(self, row: list[float], place: str) -> list[float]:
-        if np.isnan(row).all() or row == [0]:
+    def box(self, line: str, place: str) -> list[float]:
+        cells = split_like(self._header, line) if self._form else []
+        if len(cells) != self._count or not self._form:
+            cells = split_cells(line)
+        if cells == ["0"] or [cell.lower() for cell in cells] == ["nan"]:
             return _NO_TARGET
-        if self._form and len(row) < 4 <= self._count and self._count > len(row) + 3:
-            return _NO_TARGET  # the frame's number, and empty cells for the box
-        if self._form and len(row) == self._count:
-            a, b, c, d = (row[index] for index in self._indices)
+        if self._form:
+            if len(cells) != self._count:
+                raise InputError(f"{place} has {len(cells)} values; the header has {self._count}")
+            chosen = [cells[index] for index in self._indices]
+            a, b, c, d = to_numbers(chosen, place, comma_separated="," in self._header)
             if self._form == "centre":
                 return list(Box.around(a, b, c, d))
             return [a, b, c - a, d - b] if self._form == "corners" else [a, b, c, d]
-        if self._form:
-            raise InputError(f"{place} has {len(row)} values, but the header has {self._count}")
+        row = to_numbers(cells, place)
         if len(row) == 4:
             return row
-        if len(row) >= 6 and len(row) % 2 == 0:
+        if len(row) >= 8 and len(row) % 2 == 0:
             return list(Box.bounding(row))
         raise InputError(
             f"{place} has {len(row)} values, not x, y, width and height or a polygon;"

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
@@ -86,7 +88,7 @@ def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
 
 def _packets(
     container: InputContainer, stream: VideoStream, ledger: "_Ledger"
-) -> Iterator[av.Packet | None]:
+) -> "Iterator[av.Packet[Any] | None]":
     try:
         for packet in container.demux(stream):
             if packet.size:
@@ -123,7 +125,7 @@ class _Ledger:
         self._origin: float | None = None
         self._end, self._longest_step = 0.0, self._period
 
-    def expect(self, packet: av.Packet) -> None:
+    def expect(self, packet: "av.Packet[Any]") -> None:
         if self._packets_left is not None:
             self._packets_left -= 1
         if packet.is_keyframe and not self._started:
@@ -183,7 +185,9 @@ class _Upright:
 
     def __init__(self, first: av.VideoFrame) -> None:
         matrix = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5]
+        a, b, _, c, d = (
+            (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5]
+        )
         # A stored pixel (x, y) is shown at (ax + cy, bx + dy).
         self.turns = bool(abs(b) > abs(a))
         across, down = (c, b) if self.turns else (a, d)
@@ -192,7 +196,7 @@ class _Upright:
         self._reformatter, self._graph = VideoReformatter(), None
         self._size = first.width, first.height
         if steps:
-            self._graph = graph = av.filter.Graph()
+            self._graph = graph = Graph()
             source = graph.add_buffer(
                 width=first.width, height=first.height, format=first.format, time_base=Fraction(1)
             )

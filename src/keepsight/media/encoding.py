@@ -56,7 +56,12 @@ class VideoWriter:
         )
         frame.pts = self._stamp = max(self._stamp + 1, round(time / _TICK))
         frame.time_base = _TICK
-        self._container.mux(stream.encode(frame))
+        try:
+            packets = stream.encode(frame)
+        except av.FFmpegError as error:
+            self._stream = None
+            raise InputError(f"cannot encode a {width}x{height} video: {error.strerror}") from error
+        self._container.mux(packets)
 
     def _add_stream(self, width: int, height: int) -> VideoStream:
         stream = self._container.add_stream(self._codec[0], self._rate, self._codec[1])

@@ -49,7 +49,7 @@ def _draw_target(pixels: NDArray[np.uint8], row: Row, trail: NDArray[np.float64]
     pen.line((trail - (left, top)).ravel().tolist(), colour, line)
     pen.rectangle((corners - (left, top)).ravel().tolist(), outline=colour, width=line)
     picture.paste(tag, (int(tag_corner[0]) - left, int(tag_corner[1]) - top))
-    region[:] = picture
+    region[:] = np.asarray(picture)
 
 
 @lru_cache(maxsize=512)

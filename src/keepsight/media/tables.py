@@ -1,5 +1,6 @@
 """Text files of numbers, as people and spreadsheets save them."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator
@@ -9,8 +10,10 @@ from keepsight.errors import InputError
 
 LARGEST_BYTES = 256 << 20
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.I)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.I)
 _NO_VALUE = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # not a spreadsheet's #DIV/0! and its kin
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_lines(path: Path) -> list[str]:
@@ -23,7 +26,7 @@ def read_lines(path: Path) -> list[str]:
 
 
 def split_cells(line: str) -> list[str]:
-    """A line's cells, less empty ones at its ends. Beside another separator, commas are decimal."""
+    """A row of numbers, less any empty end cells. Beside other separators, commas are decimal."""
     line = line.replace('"', "").strip(" \t,;|[]()\xa0")
     for separator in (";", "|"):
         if separator in line:
@@ -34,38 +37,53 @@ def split_cells(line: str) -> list[str]:
     return re.split(r"\s*,\s*|\s+", line) if line else []
 
 
-def to_numbers(cells: list[str]) -> list[float] | None:
-    """The cells as numbers, with NaN for those that have no value. None if any is text."""
+def split_like(header: str, line: str) -> list[str]:
+    """A row that may hold text, split at the separator that `header` uses."""
+    separator = next((mark for mark in "\t;|," if mark in header.strip()), None)
     try:
-        return [math.nan if c.lower() in _NO_VALUE else float(c.replace(",", ".")) for c in cells]
+        cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
+    except csv.Error:  # a cell of absurd length
+        cells = [line]
+    return [cell.strip().strip('"') for cell in cells]
+
+
+def _to_number(cell: str) -> float | None:
+    try:
+        return math.nan if cell.lower() in _NO_VALUE else float(cell.replace(",", "."))
     except ValueError:
         return None
 
 
-def split_heading(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The titles and header above a table, and the lines from there on."""
-    start = 0
+def to_numbers(cells: list[str], place: str, *, comma_separated: bool = False) -> list[float]:
+    """The cells as numbers, with NaN for those that have no value."""
+    text = "".join(cells)
+    mixed = "," in text and (comma_separated or "." in text)
+    numbers = []
+    for cell in cells:
+        if (number := _to_number(cell)) is None:
+            raise InputError(f"{place}: expected numbers, not {cell[:40]!r}")
+        if mixed and _GROUPED.fullmatch(cell):
+            raise InputError(f"{place}: {cell} is ambiguous; save without thousands separators")
+        numbers.append(number)
+    return numbers
+
+
+def read_table(path: Path, lines: list[str]) -> tuple[str, Iterator[tuple[str, str]]]:
+    """The last title or header above the rows, and each row's place, for messages, and text."""
+    header, start = "", 0
     for index, line in enumerate(lines):
-        cells = split_cells(line)
-        values = [cell for cell in cells if to_numbers([cell])]
-        # A row with a typing error is still a row, and will be reported as one.
-        if cells and (len(values) == len(cells) or len(values) > 2) and line.lstrip()[0] != "#":
-            break
-        if cells:
-            start = index + 1
-    return lines[:start], lines[start:]
-
-
-def number_rows(path: Path, lines: list[str], first: int) -> Iterator[tuple[int, list[float]]]:
-    """Each line's number, counted from `first`, and its values. A blank line has none."""
-    for number, line in enumerate(lines, first):
-        if line.lstrip().startswith("#") and not line.upper().startswith("#N/A"):
+        if not (cells := split_cells(line)):
             continue
-        if (row := to_numbers(split_cells(line))) is None:
-            raise InputError(f"{path}, line {number}: expected numbers, not {line.strip()[:60]!r}")
-        yield number, row
+        values = [cell for cell in cells if _to_number(cell) is not None]
+        # A row with a typing error is still a row, and will be reported as one.
+        if (len(values) == len(cells) or len(values) > 2) and not _COMMENT.match(line):
+            break
+        header, start = line, index + 1
+    rows = enumerate(lines[start:], start + 1)
+    return header, ((f"{path}, line {n}", line) for n, line in rows if not _COMMENT.match(line))
 
 
-def read_numbers(path: Path) -> Iterator[tuple[int, list[float]]]:
-    heading, body = split_heading(read_lines(path))
-    return number_rows(path, body, len(heading) + 1)
+def read_numbers(path: Path) -> Iterator[tuple[str, list[float]]]:
+    """Each row's place and values. A blank row has none."""
+    _, rows = read_table(path, read_lines(path))
+    return ((place, to_numbers(split_cells(line), place)) for place, line in rows)

@@ -1,5 +1,7 @@
 """MobileNetV4's first stages, with batch norm folded into the convolutions."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -43,7 +45,7 @@ class Backbone(nn.Module):
     def __init__(self, *, pretrained: bool) -> None:
         super().__init__()
         try:
-            model = timm.create_model(NAME, pretrained=pretrained)
+            model: Any = timm.create_model(NAME, pretrained=pretrained)
         except OSError as error:
             raise InputError(
                 f"cannot download {NAME} from Hugging Face; `--from default` needs no download"
@@ -52,14 +54,15 @@ class Backbone(nn.Module):
         # ImageNet's normalisation goes into the first convolution.
         mean, std = (torch.tensor(model.pretrained_cfg[key]) * 255 for key in ("mean", "std"))
         with torch.no_grad():
-            stem.weight /= (std / 64)[:, None, None]
-            stem.gain /= 64
-            stem.bias += (stem.weight * stem.gain).sum((2, 3)) @ (128 - mean)
+            stem.weight.div_((std / 64)[:, None, None])
+            stem.gain.div_(64)
+            stem.bias.add_((stem.weight * stem.gain).sum((2, 3)) @ (128 - mean))
         self.early = nn.Sequential(stem, nn.ReLU(inplace=True), *model.blocks[:2])
         self.late = model.blocks[2]
         self.register_buffer("mean", torch.zeros(COARSE_CHANNELS, 1, 1))
         self.register_buffer("spread", torch.ones(COARSE_CHANNELS, 1, 1))
-        for module in list(self.modules()):
+        modules: list[Any] = list(self.modules())
+        for module in modules:
             for name in ("bn", "bn1"):
                 if norm := getattr(module, name, None):
                     module.conv = FoldedConv(module.conv, norm)

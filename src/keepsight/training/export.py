@@ -66,7 +66,7 @@ def _graph(
     any_side: bool = False,
 ) -> bytes:
     """With `any_side`, the first input's height and width are the free dimension "side"."""
-    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    shapes = torch.export.ShapesCollection()
     if any_side:
         side = STRIDE * torch.export.Dim("cells", min=4, max=64)
         shapes[example[0]] = {2: side, 3: side}

@@ -76,7 +76,9 @@ class Run:
             unit=" pairs",
             disable=None if team.leads else True,
         ) as progress:
-            if self.step == 0 and team.leads:
+            if self.step and team.leads:
+                tqdm.write(f"Resuming after {self.step * recipe.batch:,} pairs")
+            elif team.leads:
                 self._validate(checks, math.nan)
             for batch in self._batches(library):
                 losses.append(self._learn(batch.to(team.device)))
@@ -101,7 +103,7 @@ class Run:
 
     def _learn(self, batch: Batch) -> float:
         loss, _ = loss_and_overlap(self._network, batch)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._team.average([w.grad for w in self._network.parameters() if w.grad is not None])
         if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5).isfinite():
             raise InputError(f"training diverged at step {self.step}; start again at a lower rate")

@@ -41,7 +41,7 @@ class Block(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.layers(x)  # type: ignore[no-any-return]
+        return x + self.layers(x)
 
 
 def _rows(maps: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ def _rows(maps: Tensor) -> Tensor:
 
 
 def _maps(rows: Tensor, like: Tensor) -> Tensor:
-    return rows.unflatten(1, like.shape[2:]).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
+    return rows.unflatten(1, like.shape[2:]).permute(0, 3, 1, 2)
 
 
 def _normalise(rows: Tensor) -> Tensor:
@@ -116,6 +116,7 @@ class Network(nn.Module):
 
     def _merge_coarse(self, coarse: Tensor) -> Tensor:
         """Standardising the weights, not the features, saves two passes over them."""
+        assert self.merge_coarse.bias is not None
         weight = self.merge_coarse.weight / self.backbone.spread
         bias = self.merge_coarse.bias - (weight * self.backbone.mean).sum((1, 2, 3))
         return functional.conv2d(coarse, weight, bias)
@@ -172,9 +173,9 @@ class Network(nn.Module):
     def logits(self, trunk: Tensor, features: Tensor, weights: Tensor) -> Tensor:
         """Each cell's log odds against "not here", given the online filter's `weights`."""
         response = self.score_filter(_maps(features @ weights, trunk))
-        return self.score(self.score_trunk(trunk) + response).flatten(1) * 2  # type: ignore[no-any-return]
+        return self.score(self.score_trunk(trunk) + response).flatten(1) * 2
 
     def solve_filter(self, features: Tensor, goals: Tensor) -> Tensor:
         """Ridge regression from features to goals, with the gradient passing through."""
         ridge = self.log_ridge.exp() * torch.eye(features.shape[2], device=features.device)
-        return torch.linalg.solve(features.mT @ features + ridge, features.mT @ goals)  # type: ignore[no-any-return]
+        return torch.linalg.solve(features.mT @ features + ridge, features.mT @ goals)

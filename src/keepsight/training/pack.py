@@ -3,9 +3,10 @@
 import hashlib
 import io
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -48,6 +49,15 @@ class View:
     pixels: torch.Tensor  # (3, height, width), RGB from 0 to 255
     mask: torch.Tensor | None  # (1, height, width), from 0 to 1
     outline: NDArray[np.float64]  # (points, 2): x and y of its outermost points
+    track: object = None  # equal for views of the same object
+
+    @cached_property
+    def erased(self) -> "View":
+        """With the object's box painted over."""
+        x, y, width, height = (max(0, round(value)) for value in Box.bounding(self.outline))
+        pixels = self.pixels.clone()
+        pixels[:, y : y + height, x : x + width] = self.pixels.mean((1, 2), keepdim=True)
+        return replace(self, pixels=pixels)
 
     @cached_property
     def silhouette(self) -> torch.Tensor:
@@ -80,7 +90,8 @@ class Pack:
         start, middle, end = self._offsets[2 * index : 2 * index + 3]
         pixels = self._decode(start, middle).permute(2, 0, 1).contiguous()
         mask = self._decode(middle, end)[None] / 255 if end > middle else None
-        return View(pixels.float(), mask, self._outlines[index].astype(float))
+        track = id(self), bisect(self.tracks, index, key=lambda span: span.start)
+        return View(pixels.float(), mask, self._outlines[index].astype(float), track)
 
     def _decode(self, start: int, end: int) -> torch.Tensor:
         file = io.BytesIO(self._files[start:end].tobytes())

@@ -99,7 +99,9 @@ class Placement:
             box = Box(x - left * w, y - top * h, w * (1 + left + right), h * (1 + top + bottom))
         self._scale = size / box.size
         self._offset = centre - np.multiply(box.centre, self._scale)
-        self.box = Box.around(*centre.tolist(), box.width * self._scale, box.height * self._scale)
+        self.box = Box.around(
+            centre[0], centre[1], box.width * self._scale, box.height * self._scale
+        )
 
     def _posed(self, points: Points) -> Points:
         return self.pose.apply((points - self._origin) / self._unit)

@@ -126,7 +126,9 @@ class Scene:
         return bool(self._rng.random() < probability)
 
     def _prop(self) -> View:
-        return self._props[self._rng.integers(len(self._props))]
+        """With few tracks a prop is often the target itself, which must not appear unlabelled."""
+        prop = self._props[int(self._rng.integers(len(self._props)))]
+        return prop.erased if prop.track == self._views[1].track else prop
 
     def _direction(self, nearest: float, farthest: float) -> Points:
         angle = self._rng.uniform(0, 2 * np.pi)

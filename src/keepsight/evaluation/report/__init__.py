@@ -40,7 +40,7 @@ def write_report(
     for name in runners:
         for trial in trials:
             _write_boxes(folder / "results" / safe_name(name), trial, name, scores["protocol"])
-    write_atomically(folder / "scores.json", json.dumps(scores, indent=1, allow_nan=False).encode())
+    write_atomically(folder / "scores.json", json.dumps(scores, allow_nan=False).encode())
     plots = draw_plots(scores, by_attribute=attribute_plots) if scores["sequences"] else {}
     for name, content in plots.items():
         write_atomically(folder / "plots" / name, content)

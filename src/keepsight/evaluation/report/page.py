@@ -137,7 +137,6 @@ def _detail(index: int, trial: Trial, colour: Mapping[str, str]) -> str:
     lines = []
     for name in reversed([name for name in colour if name in trial.runs]):
         overlaps = overlap(trial.runs[name].boxes[0], trial.truth)
-        overlaps[trial.starts[0].frame] = 1
         means = np.add.reduceat(overlaps[shown], bins) / np.diff(bins, append=len(shown))
         heights = map(str, np.rint(100 - 100 * means).astype(int).tolist())
         lines.append(

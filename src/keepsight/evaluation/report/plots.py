@@ -1,8 +1,16 @@
 """Success and precision plots, as PDF and SVG files."""
 
 import io
-import warnings
+from collections.abc import Mapping
 from typing import NamedTuple
+
+import numpy as np
+from reportlab.graphics import renderPDF, renderSVG
+from reportlab.graphics.shapes import Drawing, Group, Line, PolyLine, Rect, String
+from reportlab.lib.colors import HexColor, black, white
+from reportlab.pdfbase.pdfmetrics import registerFont, stringWidth
+from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
 
 from keepsight.evaluation.metrics import OVERLAPS, PIXELS, SHARES, Values
 from keepsight.evaluation.report.style import colours
@@ -16,65 +24,87 @@ class _Kind(NamedTuple):
     thresholds: Values
     x_label: str
     y_label: str
-    legend: str
 
 
-KINDS = {
-    "success": _Kind(
-        "Success", "success_curve", OVERLAPS, "Overlap threshold", "Success rate", "lower left"
-    ),
-    "precision": _Kind(
-        "Precision",
-        "precision_curve",
-        PIXELS,
-        "Location error threshold (pixels)",
-        "Precision",
-        "lower right",
-    ),
+_ERROR = "Location error threshold"
+_KINDS = {
+    "success": _Kind("Success", "success_curve", OVERLAPS, "Overlap threshold", "Success rate"),
+    "precision": _Kind("Precision", "precision_curve", PIXELS, f"{_ERROR} (pixels)", "Precision"),
     "normalised_precision": _Kind(
-        "Normalised precision",
-        "normalised_curve",
-        SHARES,
-        "Location error threshold (box sizes)",
-        "Precision",
-        "lower right",
+        "Normalised precision", "normalised_curve", SHARES, f"{_ERROR} (box sizes)", "Precision"
     ),
 }
-_DASHES = ("-", "--", "-.", ":")
-# TrueType, since publishers refuse Type 3 fonts; no dates or random ids, so that files repeat.
-_STYLE = {"font.size": 9, "pdf.fonttype": 42, "svg.hashsalt": "keepsight", "text.parse_math": False}
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_PAGE, _CORNER, _WIDTH, _HEIGHT = (300, 252), (38, 32), 252, 198  # in points
+_DASHES = (None, (5, 2), (6, 2, 1.5, 2), (1.5, 2))
+_GRID = HexColor("#e4e4e4")
+
+# ReportLab's own font is embedded in the PDF, as publishers ask. In the SVG, this name is generic.
+_FONT = "sans-serif"
+registerFont(TTFont(_FONT, "Vera.ttf"))
 
 
 def draw_plots(scores: Scores, *, by_attribute: bool) -> dict[str, bytes]:
-    """The files' contents by name. Each legend ranks the trackers by that plot's own score."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
+    """The files' contents by name."""
     trackers, files = scores["trackers"], {}
+    pens = {
+        name: {"strokeColor": HexColor(colour), "strokeDashArray": _DASHES[rank % len(_DASHES)]}
+        for rank, (name, colour) in enumerate(colours(scores).items())
+    }
     groups = {"": scores["sequences"]} | (scores["attributes"] if by_attribute else {})
-    # A name with a character that the font lacks gets a blank for it, and needs no warning.
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
-        figure = Figure((4.2, 3.5))
-        axes = figure.add_axes((0.13, 0.13, 0.84, 0.79), ylim=(0, 1))
-        axes.grid(color="0.9")
-        lines = {
-            name: axes.plot([], [], _DASHES[rank % 4], color=colour, linewidth=1.6)[0]
-            for rank, (name, colour) in enumerate(colours(scores).items())
-        }
-        for attribute, members in groups.items():
-            group = {n: t["attributes"][attribute] if attribute else t for n, t in trackers.items()}
-            subject = f"{attribute} ({len(members)})" if attribute else scores["protocol"].upper()
-            for key, kind in KINDS.items():
-                ranked = sorted(group, key=lambda name: -group[name][key])
-                for name in ranked:
-                    lines[name].set_data(kind.thresholds, group[name][kind.curve])
-                labels = [f"[{group[name][key]:.3f}] {name}" for name in ranked]
-                axes.legend([lines[name] for name in ranked], labels, loc=kind.legend, fontsize=8)
-                axes.set(xlim=(0, kind.thresholds[-1]), xlabel=kind.x_label, ylabel=kind.y_label)
-                axes.set_title(f"{kind.title}: {subject}", y=1)
-                for form, metadata in _UNDATED.items():
-                    figure.savefig(content := io.BytesIO(), format=form, metadata=metadata)
-                    stem = f"{key}-{safe_name(attribute)}" if attribute else key
-                    files[f"{stem}.{form}"] = content.getvalue()
+    for attribute, members in groups.items():
+        group = {n: t["attributes"][attribute] if attribute else t for n, t in trackers.items()}
+        subject = f"{attribute} ({len(members)})" if attribute else scores["protocol"].upper()
+        for key in _KINDS:
+            drawing = _plot(key, subject, group, pens)
+            stem = f"{key}-{safe_name(attribute)}" if attribute else key
+            files[f"{stem}.pdf"] = _pdf(drawing)
+            files[f"{stem}.svg"] = renderSVG.drawToString(drawing).encode()
     return files
+
+
+def _text(x: float, y: float, text: str, size: float = 9, anchor: str = "middle") -> String:
+    return String(x, y, text, fontName=_FONT, fontSize=size, textAnchor=anchor)
+
+
+def _plot(key: str, subject: str, group: Scores, pens: Mapping[str, Scores]) -> Drawing:
+    """The legend ranks the trackers by this plot's own score."""
+    kind = _KINDS[key]
+    plot = _axes(kind, subject)
+    ranked = sorted(group, key=lambda name: group[name][key])
+    for name in ranked:
+        across = kind.thresholds * _WIDTH / kind.thresholds[-1]
+        points = np.stack([across, np.multiply(group[name][kind.curve], _HEIGHT)], 1)
+        plot.add(PolyLine(points.ravel().round(2).tolist(), strokeWidth=1.6, **pens[name]))
+
+    labels = [f"[{group[name][key]:.3f}] {name[:40]}" for name in ranked]
+    line = min(11, (_HEIGHT - 16) / len(labels))
+    width = 32 + max(stringWidth(label, _FONT, line * 0.7) for label in labels)
+    left = 5 if key == "success" else _WIDTH - 5 - width  # the corner that the curves leave free
+    plot.add(Rect(left, 5, width, 5 + line * len(labels), fillColor=white, strokeColor=_GRID))
+    for row, (name, label) in enumerate(zip(ranked, labels, strict=True)):
+        y = 7.5 + line * (row + 0.5)
+        plot.add(Line(left + 4, y, left + 22, y, strokeWidth=1.6, **pens[name]))
+        plot.add(_text(left + 26, y - line / 4, label, line * 0.7, "start"))
+    plot.translate(*_CORNER)
+    return Drawing(*_PAGE, plot, initialFontName=_FONT)
+
+
+def _axes(kind: _Kind, subject: str) -> Group:
+    axes = Group(_text(_WIDTH / 2, _HEIGHT + 7, f"{kind.title}: {subject}", 10.5))
+    for share in np.linspace(0, 1, 6).tolist():
+        x, y = share * _WIDTH, share * _HEIGHT
+        axes.add(Line(x, 0, x, _HEIGHT, strokeColor=_GRID, strokeWidth=0.7))
+        axes.add(Line(0, y, _WIDTH, y, strokeColor=_GRID, strokeWidth=0.7))
+        axes.add(_text(x, -12, f"{share * kind.thresholds[-1]:.2g}", 8.5))
+        axes.add(_text(-4, y - 3, f"{share:.2g}", 8.5, "end"))
+    axes.add(Rect(0, 0, _WIDTH, _HEIGHT, fillColor=None, strokeColor=black, strokeWidth=0.7))
+    axes.add(_text(_WIDTH / 2, -26, kind.x_label))
+    axes.add(Group(_text(_HEIGHT / 2, 25, kind.y_label), transform=(0, 1, -1, 0, 0, 0)))
+    return axes
+
+
+def _pdf(drawing: Drawing) -> bytes:
+    canvas = Canvas(content := io.BytesIO(), _PAGE, invariant=True, initialFontName=_FONT)
+    renderPDF.draw(drawing, canvas, 0, 0)
+    canvas.save()
+    return content.getvalue()

@@ -46,9 +46,9 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
     """MOTChallenge: `frame, id, left, top, width, height, used, class, visibility`, from 1."""
     for path in label_files:
         labels = defaultdict(list)
-        for line, row in read_numbers(path):
+        for place, row in read_numbers(path):
             if 0 < len(row) < 6:
-                raise InputError(f"{path}, line {line}: a MOTChallenge row has 6 numbers or more")
+                raise InputError(f"{place}: a MOTChallenge row has 6 numbers or more")
             ignored = row[6:7] == [0] or (len(row) == 9 and 0 <= row[8] < _LEAST_VISIBLE)
             if row and not ignored:
                 box = Box(row[2] - 1, row[3] - 1, row[4], row[5])

@@ -67,7 +67,7 @@ def _object_numbers(path: Path, *, split: bool) -> NDArray[np.uint8]:
     if values.max() < 128:
         return values.astype(np.uint8)
     foreground = values >= 128
-    return ndimage.label(foreground)[0] if split else foreground.astype(np.uint8)  # type: ignore[no-any-return]
+    return ndimage.label(foreground)[0] if split else foreground.astype(np.uint8)
 
 
 def _box(rows: slice, columns: slice) -> Box:

@@ -93,18 +93,18 @@ def read_yolo(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
         picture = read_picture(pictures.find(path.stem, path))
         extent = np.array(picture.shape[1::-1])
         labels = []
-        for line, row in read_numbers(path):
+        for place, row in read_numbers(path):
             if not row:
                 continue
             if len(row) == 6:  # a box and a detector's confidence
                 row = row[:5]
             if len(row) < 5 or len(row) % 2 == 0 or not all(-0.5 <= v <= 1.5 for v in row[1:]):
                 raise InputError(
-                    f"{path}, line {line}: a YOLO row is a class, then a box or a polygon in 0 to 1"
+                    f"{place}: a YOLO row is a class, then a box or a polygon in 0 to 1"
                 )
             points = np.reshape(row[1:], (-1, 2)) * extent
             flat = points.ravel().tolist()
             box = Box.around(*flat) if len(row) == 5 else Box.bounding(points)
             mask = None if len(row) == 5 else polygon_mask([flat], picture.shape)
-            labels.append(Label(f"{path}#{line}", str(row[0]), box, mask))
+            labels.append(Label(place, str(row[0]), box, mask))
         yield picture, labels
