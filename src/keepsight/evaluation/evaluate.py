@@ -15,7 +15,8 @@ from keepsight.evaluation.report import prepare_report, write_report
 from keepsight.evaluation.results import look_up, read_attributes, result_files
 from keepsight.evaluation.scores import Scores, summarise
 from keepsight.evaluation.sequence import Sequence
-from keepsight.evaluation.trial import Trial, hold_trial
+from keepsight.evaluation.trial import hold_trial
+from keepsight.evaluation.workers import run_jobs
 
 PathName = str | os.PathLike[str]
 
@@ -62,7 +63,8 @@ def evaluate(
         name: _entrant(tracker)
         for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
     }
-    if entrants and not any(sequence.frames for sequence in sequences):
+    has_frames = any(sequence.frames for sequence in sequences)
+    if entrants and not has_frames:
         raise InputError(f"{root} has box files but no frames, so only saved results can be scored")
     saved = {folder: result_files(folder) for folder in folders}
     for folder, files in saved.items():
@@ -87,12 +89,8 @@ def evaluate(
         )
         for sequence in sequences
     ]
-    finished: Iterable[Trial] = (hold_trial(*job) for job in jobs)
-    if workers != 1 and len(jobs) > 1 and any(sequence.frames for sequence in sequences):
-        from joblib import Parallel, delayed
-
-        pool = Parallel(workers or -1, return_as="generator_unordered", batch_size=1)
-        finished = pool(delayed(hold_trial)(*job) for job in jobs)
+    # With no frames to decode, starting processes would take longer than the work.
+    finished = run_jobs(hold_trial, jobs, workers if has_frames else 1)
     progress = tqdm(finished, total=len(jobs), unit=" sequences", leave=False, disable=None)
     by_name = {trial.sequence.name: trial for trial in progress}
     trials = [by_name[sequence.name] for sequence in sequences]
