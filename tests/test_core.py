@@ -24,23 +24,24 @@ def test_overlap_with_no_box_is_zero():
     assert overlap([[np.nan] * 4, [1, 1, 0, 0]], [1, 1, 5, 5]).tolist() == [0, 0]
 
 
-@given(st.floats(-80, 140), st.floats(-80, 100), st.floats(0.05, 6))
-def test_crop_equals_opencv(left, top, scale):
-    x, y = np.meshgrid(*(edge + np.arange(0.5, 32) * scale for edge in (left, top)))
-    nearest = scale >= 3
+@given(st.floats(-80, 140), st.floats(-80, 100), st.floats(0.05, 6), st.floats(0.05, 6))
+def test_crop_equals_opencv(left, top, scale, down):
+    x, y = np.meshgrid(*(edge + np.arange(0.5, 32) * s for edge, s in ((left, scale), (top, down))))
+    nearest = min(scale, down) >= 1.5
     maps = [np.float32(np.floor(along) if nearest else along - 0.5) for along in (x, y)]
     expected = cv2.remap(
         np.float32(NOISE), *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
     expected[(x < 0) | (x >= 130) | (y < 0) | (y >= 90)] = PADDING
-    result = crop(Frame(NOISE, (2, 1, 0)), Window(left, top, scale, 32))
+    result = crop(Frame(NOISE, (2, 1, 0)), Window(left, top, scale, down, 32))
     # OpenCV 4 rounds places to 1/32 of a pixel, which is up to 8 levels on noise.
     assert np.abs(result[::-1].transpose(1, 2, 0) + PADDING - expected).max() <= 8
 
 
 @given(boxes, st.floats(0.1, 9))
-def test_window_round_trip(box, scale):
-    window = Window.around(box.centre, scale, 64)
+def test_window_round_trip(box, stretch):
+    window = Window.around(box, 20, 64, stretch)
+    assert window.to_crop(box).size == pytest.approx(20)
     assert window.to_crop(box).centre == pytest.approx((32, 32))
     assert window.to_frame(window.to_crop(box)) == pytest.approx(box, abs=1e-9)
 

@@ -69,6 +69,7 @@ def test_rgb_and_gray_give_the_same_track(clip):
         np.float32([100.5, 60.25, 40.5, 30.75]),
         (np.int64(100), np.uint8(60), 40, 30),
         (-20, 120, 40, 40),
+        (290, 150, 60, 60),
         (10, 140, 300, 4),
         (60, 150, 4, 4),
         (0, 0, 320, 180),
@@ -78,6 +79,18 @@ def test_rgb_and_gray_give_the_same_track(clip):
 def test_odd_boxes_stay_on_a_still_scene(clip, box):
     estimates = track([clip[0][0]] * 6, box)
     assert overlap(estimates[-1].box, box) > 0.3
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_follows_a_thin_target(clip, upright):
+    stripes = np.random.default_rng(0).integers(100, 256, (20, 3)).repeat(15, 0)
+    frames = [clip[0][0].copy() for _ in range(15)]
+    boxes = np.array([(2 + number, 30 + 2 * number, 300, 4) for number in range(15)])
+    for frame, (x, y, width, height) in zip(frames, boxes, strict=True):
+        frame[y : y + height, x : x + width] = stripes
+    if upright:
+        frames, boxes = [frame.swapaxes(0, 1) for frame in frames], boxes[:, [1, 0, 3, 2]]
+    assert overlap(track(frames, boxes[0])[-1].box, boxes[-1]) > 0.5
 
 
 @pytest.mark.parametrize(

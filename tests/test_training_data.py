@@ -140,7 +140,7 @@ def test_training_and_tracking_cut_the_same_crop(clip):
     pixels, box = clip[0][0], Box(140, 70, 41, 30)
     view = View(torch.from_numpy(pixels).permute(2, 0, 1).float(), None, rounded_outline(box))
     trained_on, _ = Placement(view, Pose(), np.array([40.0, 40]), 45).picture(80)
-    tracked_on = crop(Frame(pixels, (0, 1, 2)), Window.around(box.centre, box.size / 45, 80))
+    tracked_on = crop(Frame(pixels, (0, 1, 2)), Window.around(box, 45, 80))
     assert np.abs(trained_on.numpy() - PADDING - tracked_on).max() < 2
 
 

@@ -11,29 +11,34 @@ from keepsight.core.frame import Frame
 PADDING = 128
 """The gray beyond a frame's edges. It is taken off every pixel, so that padding is 0."""
 
-# With samples this many pixels apart, blending neighbours no longer smooths anything.
-_NEAREST_FROM = 3.0
+# From samples this far apart, the nearest pixel is within a third of a step, and far cheaper.
+_NEAREST_FROM = 1.5
 
 
 class Window(NamedTuple):
-    """A crop of `side` pixels, each of which covers `scale` pixels of the frame."""
+    """A crop of `side` pixels, each of which covers `across` by `down` pixels of the frame."""
 
     left: float
     top: float
-    scale: float
+    across: float
+    down: float
     side: int
 
     @classmethod
-    def around(cls, centre: tuple[float, float], scale: float, side: int) -> Self:
-        return cls(centre[0] - scale * side / 2, centre[1] - scale * side / 2, scale, side)
+    def around(cls, box: Box, size: float, side: int, stretch: float = 1.0) -> Self:
+        """Centred on the box, whose `Box.size` is `size` once its height is times `stretch`."""
+        across = box._replace(height=box.height * stretch).size / size
+        down, (x, y) = across / stretch, box.centre
+        return cls(x - across * side / 2, y - down * side / 2, across, down, side)
 
     def to_frame(self, box: Box) -> Box:
-        x, y, width, height = (value * self.scale for value in box)
-        return Box(self.left + x, self.top + y, width, height)
+        left, top, across, down, _ = self
+        return Box(left + box.x * across, top + box.y * down, box.width * across, box.height * down)
 
     def to_crop(self, box: Box) -> Box:
-        values = (box.x - self.left, box.y - self.top, box.width, box.height)
-        return Box(*(value / self.scale for value in values))
+        left, top, across, down, _ = self
+        x, y = (box.x - left) / across, (box.y - top) / down
+        return Box(x, y, box.width / across, box.height / down)
 
 
 def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
@@ -42,11 +47,11 @@ def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
     Only the rows that are sampled are read, so the cost does not grow with the frame.
     """
     result = np.zeros((3, window.side, window.side), np.float32)
-    steps = np.arange(0.5, window.side) * window.scale
-    rows, y = _within(steps + window.top, frame.height)
-    columns, x = _within(steps + window.left, frame.width)
+    steps = np.arange(0.5, window.side)
+    rows, y = _within(steps * window.down + window.top, frame.height)
+    columns, x = _within(steps * window.across + window.left, frame.width)
     if len(x) and len(y):
-        sample = _nearest if window.scale >= _NEAREST_FROM else _bilinear
+        sample = _nearest if min(window.across, window.down) >= _NEAREST_FROM else _bilinear
         np.subtract(sample(frame, x, y), np.float32(PADDING), out=result[:, rows, columns])
     return result
 

@@ -22,19 +22,20 @@ WEIGHTS = Path(__file__).with_name("weights") / "default.keepsight"
 
 _FIRST_FRAME_SHARE = 0.25  # of what the filter knows
 _SMALLEST_SIDE = 6.0
+_THINNEST = 7.0  # a thinner box is stretched to this aspect, or the crop would hardly show it
 
 
 @dataclass(frozen=True)
 class DefaultSettings:
     """docs/tracking.md explains each setting."""
 
-    window: float = 0.6
-    size_penalty: float = 2.0
-    size_rate: float = 0.35
+    window: float = 0.5
+    size_penalty: float = 1.0
+    size_rate: float = 0.5
     filter_rate: float = 0.08
     learn_every: int = 4
     learn_above: float = 0.6
-    narrow_above: float = 0.7
+    narrow_above: float = 0.5
     tracking_above: float = 0.3
     follow_above: float = 0.02
     lost_after: int = 20
@@ -79,7 +80,11 @@ class DefaultMethod:
             )
             for each in (grid.narrow, grid)
         )
+        given, box = box, _followed_part(box, frame)
+        self._given = None if given == box else _unit_window(box).to_crop(given)
         self._settings, self._box = settings, box
+        aspect = box.width / box.height
+        self._stretch = aspect / min(max(aspect, 1 / _THINNEST), _THINNEST)
         self._easy, self._unlearnt, self._unseen = False, 0, 0
         self._smallest = np.minimum(box[2:], _SMALLEST_SIDE).tolist()
         self._largest = np.maximum(box[2:], (frame.width, frame.height)).tolist()
@@ -97,7 +102,7 @@ class DefaultMethod:
         if self._easy and seen.confidence < settings.tracking_above:
             seen = self._look(frame, self._wide, self._filter.weights)
         found, confidence = seen.window.to_frame(seen.box), seen.confidence
-        step = math.dist(found.centre, self._box.centre) / self._box.size
+        step = math.dist(seen.box.centre, [seen.window.side / 2] * 2) / self._grid.target
         self._easy = confidence >= settings.narrow_above and step < 0.4
 
         if confidence >= settings.follow_above:
@@ -111,10 +116,11 @@ class DefaultMethod:
 
         self._unseen = 0 if confidence >= settings.tracking_above else self._unseen + 1
         hidden = Status.OCCLUDED if self._unseen <= settings.lost_after else Status.LOST
-        return Estimate(self._box, confidence, hidden if self._unseen else Status.TRACKING)
+        box = _unit_window(self._box).to_frame(self._given) if self._given else self._box
+        return Estimate(box, confidence, hidden if self._unseen else Status.TRACKING)
 
     def _window(self, side: int) -> Window:
-        return Window.around(self._box.centre, self._box.size / self._grid.target, side)
+        return Window.around(self._box, self._grid.target, side, self._stretch)
 
     def _look(self, frame: Frame, search: _Search, weights: NDArray[np.float32]) -> _Sighting:
         """The likeliest box, given where the target was and how large."""
@@ -148,3 +154,16 @@ class DefaultMethod:
         x = min(max(x, -width / 4), frame.width + width / 4)
         y = min(max(y, -height / 4), frame.height + height / 4)
         self._box = Box.around(x, y, width, height)
+
+
+def _followed_part(box: Box, frame: Frame) -> Box:
+    """A box that is mostly outside the frame is followed by the part inside, and moves with it."""
+    corners = np.clip([box[:2], np.add(box[:2], box[2:])], 0, (frame.width, frame.height))
+    inside = Box.bounding(corners)
+    mostly_outside = inside.width * inside.height < 0.55 * box.width * box.height
+    return inside if mostly_outside and min(inside[2:]) >= 1 else box
+
+
+def _unit_window(box: Box) -> Window:
+    """Coordinates in which the box runs from 0 to 1."""
+    return Window(*box, side=1)
