@@ -118,7 +118,7 @@ class Scene:
             size = grid.target * np.exp(np.clip(error, -0.75, 0.7))
             reach = grid.search * (0.38 if self._chance(0.5) else 0.2)
             centre = grid.search / 2 - 2 + rng.uniform(-reach, reach, 2)
-            present = not gone and not self._chance(0.06)
+            present = not gone and not self._chance(0.11)
             shots.append(self._shoot(index, pose, centre, size, present=present))
         return shots
 
@@ -164,7 +164,7 @@ class Scene:
         taught = target.box
 
         in_frame = None
-        if self._cut_out or not present:
+        if self._cut_out or (not present and self._chance(0.4)):
             canvas = self._paint_backdrop(centre, side)
         else:
             canvas, within = target.picture(side)
@@ -172,6 +172,8 @@ class Scene:
                 in_frame = within
             elif within.min() == 0:
                 canvas = self._paint_backdrop(centre, side).lerp_(canvas, within)
+            if not present:
+                self._hide(canvas, target)
 
         for in_front in (False, True):
             if in_front and self._cut_out and present:
@@ -207,6 +209,17 @@ class Scene:
         view, pose, size, offset = self._backdrop
         place = centre + offset + self._drift
         return Placement(view, pose, place, size).picture(side)[0]
+
+    def _hide(self, canvas: Tensor, target: Placement) -> None:
+        """Cover the target and leave its surroundings, which must not be taken for it."""
+        box, side = target.box, canvas.shape[1]
+        cover = self._paint_backdrop(np.array(box.centre), side)
+        if self._chance(0.5):  # in the colours of the place
+            cover *= (canvas.mean((1, 2), True) + 8) / (cover.mean((1, 2), True) + 8)
+        reach = np.multiply(box[2:], 0.5 + self._rng.exponential(0.2, (2, 2)))
+        corners = np.rint([box.centre - reach[0], box.centre + reach[1]]).clip(0).astype(int)
+        (left, top), (right, bottom) = corners.tolist()
+        canvas[:, top:bottom, left:right] = cover[:, top:bottom, left:right]
 
     def _cut_frame_edge(self, canvas: Tensor, box: Box) -> None:
         """Blank one side of the crop, as when the target is near the edge of the frame."""
