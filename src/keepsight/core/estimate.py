@@ -20,6 +20,8 @@ class Estimate:
     box: Box
     confidence: float
     status: Status
+    angle: float | None = None
+    """Degrees clockwise from the first box, above -180 and up to 180, if the method measures it."""
 
     @classmethod
     def given(cls, box: Box) -> Self:

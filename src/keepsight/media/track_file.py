@@ -29,7 +29,8 @@ class TrackWriter:
             box = [f"{value:.15g}" if given else f"{value:.2f}" for value in estimate.box]
             seconds = "" if time is None else f"{time:.6f}"
             belief = (f"{estimate.confidence:.3f}", estimate.status)
-            self._csv.writerow([frame, seconds, _as_text(target), *box, "", *belief, int(given)])
+            angle = "" if estimate.angle is None else f"{estimate.angle:z.1f}"
+            self._csv.writerow([frame, seconds, _as_text(target), *box, angle, *belief, int(given)])
         self._file.flush()
 
 
