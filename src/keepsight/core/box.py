@@ -37,6 +37,10 @@ class Box(NamedTuple):
         margin = (self.width + self.height) / 2
         return math.sqrt((self.width + margin) * (self.height + margin)) / 2
 
+    def towards(self, other: "Box", share: float) -> "Box":
+        """The box that is this share of the way to the other."""
+        return Box(*(own + share * (end - own) for own, end in zip(self, other, strict=True)))
+
 
 def overlap(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
     """Intersection over union of (..., 4) arrays of boxes; 0 where either is empty or NaN.

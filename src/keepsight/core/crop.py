@@ -1,4 +1,4 @@
-"""Square crops of a frame, resampled to a network's input size."""
+"""Crops of a frame, resampled to a network's input size."""
 
 from typing import NamedTuple, Self
 
@@ -15,6 +15,14 @@ PADDING = 128
 _NEAREST_FROM = 1.5
 
 
+class Crops(NamedTuple):
+    """A network's two crops, in pixels. Both are scaled so that `Box.size` is `target`."""
+
+    template: int
+    search: int
+    target: float
+
+
 class Window(NamedTuple):
     """A crop of `side` pixels, each of which covers `across` by `down` pixels of the frame."""
 
@@ -23,6 +31,7 @@ class Window(NamedTuple):
     across: float
     down: float
     side: int
+    rows: int | None = None  # if it is not square
 
     @classmethod
     def around(cls, box: Box, size: float, side: int, stretch: float = 1.0) -> Self:
@@ -32,24 +41,24 @@ class Window(NamedTuple):
         return cls(x - across * side / 2, y - down * side / 2, across, down, side)
 
     def to_frame(self, box: Box) -> Box:
-        left, top, across, down, _ = self
+        left, top, across, down, *_ = self
         return Box(left + box.x * across, top + box.y * down, box.width * across, box.height * down)
 
     def to_crop(self, box: Box) -> Box:
-        left, top, across, down, _ = self
+        left, top, across, down, *_ = self
         x, y = (box.x - left) / across, (box.y - top) / down
         return Box(x, y, box.width / across, box.height / down)
 
 
 def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
-    """The window's pixels as RGB less `PADDING`, (3, side, side).
+    """The window's pixels as RGB less `PADDING`, (3, rows, side).
 
     Only the rows that are sampled are read, so the cost does not grow with the frame.
     """
-    result = np.zeros((3, window.side, window.side), np.float32)
-    steps = np.arange(0.5, window.side)
-    rows, y = _within(steps * window.down + window.top, frame.height)
-    columns, x = _within(steps * window.across + window.left, frame.width)
+    height, width = window.rows or window.side, window.side
+    result = np.zeros((3, height, width), np.float32)
+    rows, y = _within(np.arange(0.5, height) * window.down + window.top, frame.height)
+    columns, x = _within(np.arange(0.5, width) * window.across + window.left, frame.width)
     if len(x) and len(y):
         sample = _nearest if min(window.across, window.down) >= _NEAREST_FROM else _bilinear
         np.subtract(sample(frame, x, y), np.float32(PADDING), out=result[:, rows, columns])
