@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import write_video
+from helpers import write_boxes, write_video
 from hypothesis import settings
 
 from keepsight.cli import main
@@ -22,6 +22,19 @@ def clip():
 @pytest.fixture
 def video(clip, tmp_path):
     return write_video(tmp_path / "clip.mp4", clip[0])
+
+
+@pytest.fixture
+def data(clip, tmp_path):
+    """A folder to train on."""
+    write_video(tmp_path / "data/fish.mp4", clip[0])
+    write_boxes(tmp_path / "data/fish.txt", clip[1])
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    monkeypatch.setattr("keepsight.training.run.export", lambda *_: None)
 
 
 @pytest.fixture

@@ -1,34 +1,25 @@
+import json
+
 import numpy as np
 import pytest
 import timm
 import torch
-from helpers import write_boxes, write_video
 from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load, save
 from torchvision.ops import box_convert, generalized_box_iou
 
 import keepsight
 from keepsight.core.box import overlap
 from keepsight.core.model import load_model
 from keepsight.methods.default import WEIGHTS
-from keepsight.training import backbone, loop
-from keepsight.training import run as runs
+from keepsight.training import loop
 from keepsight.training.checkpoint import load_checkpoint
-from keepsight.training.loss import generalised_overlap
+from keepsight.training.networks import backbone
+from keepsight.training.networks.boxes import generalised_overlap
 from keepsight.training.optimiser import orthogonalise
 
 SHORT = ["--set", "batch=8", "--pairs", "48"]
-
-
-@pytest.fixture
-def data(clip, tmp_path):
-    write_video(tmp_path / "data/fish.mp4", clip[0])
-    write_boxes(tmp_path / "data/fish.txt", clip[1])
-    return tmp_path / "data"
-
-
-@pytest.fixture
-def no_export(monkeypatch):
-    monkeypatch.setattr(runs, "export", lambda *_: None)
 
 
 def assert_model_matches(checkpoint, model_path):
@@ -104,6 +95,21 @@ def test_training_from_scratch_lowers_the_loss(run, data, tmp_path, monkeypatch)
     assert last["loss"] < 0.95 * first["loss"]
 
 
+@pytest.mark.usefixtures("no_export")
+def test_a_run_in_format_1_resumes(run, data, tmp_path):
+    command = ["train", data, "--from", "default", "--set", "batch=8", "-o", tmp_path / "run"]
+    run(*command, "--pairs", "8")
+    with safe_open(path := tmp_path / "run/run.safetensors", "pt") as file:
+        facts = json.loads(file.metadata()["keepsight"])
+    del facts["preset"]
+    for key in ("method", "preset", "stage", "frame_gap", "optimiser"):
+        del facts["run"]["plan"][key]
+    facts |= {"format_version": 1, "grid": {"template": 80, "search": 160, "target": 45.0}}
+    path.write_bytes(save(load(path.read_bytes()), {"keepsight": json.dumps(facts)}))
+    status, output, _ = run(*command, "--pairs", "16")
+    assert (status, "Resuming after 8 pairs" in output) == (0, True)
+
+
 def test_sheet(run, data, tmp_path):
     assert run("train", data, "-o", tmp_path / "run", "--sheet", tmp_path / "pairs.png")[0] == 0
     assert (np.asarray(Image.open(tmp_path / "pairs.png")) == (0, 255, 0)).all(2).sum() > 24 * 300
@@ -118,6 +124,10 @@ def test_bad_commands(fails, data, tmp_path):
         "not a .safetensors checkpoint": [data, "--from", pickled],
         "no checkpoint": [data, "--from", "none"],
         "must be even": [data, "--set", "batch=3"],
+        "'kcf' is no method to train": [data, "--method", "kcf"],
+        "no stage of default": [data, "--stage", "domains"],
+        "no preset of cfnet": [data, "--method", "cfnet", "--set", "preset=alexnet"],
+        "does not fit": [data, "--from", "siamrpn", "--set", "preset=alexnet"],
         "whole number": [data, "--pairs", "many"],
         "not a TOML recipe": [data, "--recipe", recipe],
     }.items():

@@ -10,13 +10,12 @@ from PIL import Image
 
 from keepsight import Box, InputError
 from keepsight.core.box import overlap
-from keepsight.core.crop import PADDING, Window, crop
+from keepsight.core.crop import PADDING, Crops, Window, crop
 from keepsight.core.frame import Frame
-from keepsight.core.grid import Grid
 from keepsight.training.library import Library
 from keepsight.training.pack import View, load_pack, rounded_outline
 from keepsight.training.poses import Placement, Pose
-from keepsight.training.scenes import Scene
+from keepsight.training.scenes import Framing, Scene
 
 PICTURE = np.zeros((100, 200, 3), np.uint8)
 PICTURE[20:60, 50:110] = 255
@@ -148,5 +147,6 @@ def test_a_lone_target_is_not_in_the_background_of_its_own_scenes(tmp_path):
     video(tmp_path / "data")
     library = Library([load_pack(tmp_path / "data", tmp_path / "packs")], [1], validation=False)
     rng = np.random.default_rng(0)
-    props = library.shelf(rng).views(rng, 0, 2)
-    assert Scene(rng, library, props, Grid())._prop().pixels.max() < 128 < props[0].pixels.max()
+    props = [library.shelf(rng).view(rng, 0)]
+    scene = Scene(rng, library, props, Framing(Crops(80, 160, 45), reach=60), gap=60)
+    assert scene._prop().pixels.max() < 128 < props[0].pixels.max()

@@ -34,8 +34,8 @@ def add_to(add_parser: AddParser) -> None:
     parser.add_argument(
         "--protocol",
         default="ope",
-        choices=("ope", "tre", "sre"),
-        help="one pass (the default), or OTB's temporal or spatial robustness runs",
+        choices=("ope", "tre", "tre5", "sre"),
+        help="one pass (the default), 20 or 5 start frames, or 12 shifted first boxes",
     )
     parser.add_argument("--attributes", type=Path, help="a table of each sequence's attributes")
     parser.add_argument("--attribute-plots", action="store_true", help="also plot each attribute")

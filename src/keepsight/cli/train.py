@@ -26,8 +26,10 @@ def add_to(add_parser: AddParser) -> None:
         "--from",
         dest="start",
         metavar="MODEL",
-        help="fine-tune `default` or a .safetensors checkpoint, not an ImageNet backbone",
+        help="go on from a bundled method or a .safetensors checkpoint, not an ImageNet backbone",
     )
+    parser.add_argument("--method", help="default, siamrpn, siamfc or cfnet")
+    parser.add_argument("--stage", help="for siamfc and cfnet: domains, references or track")
     parser.add_argument("--recipe", type=Path, help="a TOML file of settings and sources")
     parser.add_argument("--pairs", help="how many pairs to train on; short for --set pairs=N")
     parser.add_argument("--sheet", type=Path, help="only draw sample pairs, in this .png or .jpg")
@@ -40,13 +42,10 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f'training needs {missing[0]}: run `pip install ".[train]"` in Keepsight\'s folder'
         )
-    from keepsight.core.settings import changed
-    from keepsight.training.recipe import FINE_TUNING, Recipe, RecipeFile, read_recipe
+    from keepsight.training.recipe import RecipeFile, read_recipe
 
     file = read_recipe(options.recipe) if options.recipe else RecipeFile()
-    pairs = {"pairs": options.pairs} if options.pairs else {}
-    defaults = FINE_TUNING if options.start else Recipe()
-    recipe = changed(defaults, file.settings | dict(options.set) | pairs)
+    short = {key: value for key in ("method", "stage", "pairs") if (value := getattr(options, key))}
     if file.sources and len(options.data) > 1:
         raise InputError(
             f"{options.recipe} lists its sources, so give the one folder that has them"
@@ -54,9 +53,11 @@ def run(options: argparse.Namespace) -> None:
     named = {options.data[0] / name: share for name, share in file.sources.items()}
     sources = named or dict.fromkeys(options.data)
 
-    from keepsight.training.run import save_sheet, train
+    from keepsight.training.run import resolve_recipe, save_sheet, train
 
+    recipe = resolve_recipe(file.settings | dict(options.set) | short, options.start)
     if options.sheet:
-        save_sheet(sources, options.output, options.sheet)
+        save_sheet(sources, options.output, recipe, options.sheet)
     elif model := train(sources, options.output, recipe, options.start):
-        print(f"Wrote {model}; track with it by --weights {model}")
+        use = f"track with it by --method {recipe.method} --weights"
+        print(f"Wrote {model}; {'go on by --from' if recipe.stage == 'domains' else use} {model}")

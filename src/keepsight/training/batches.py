@@ -1,15 +1,14 @@
 """Scenes stacked into tensors. A batch depends only on its seed, so a run resumes exactly."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from keepsight.core.grid import Grid
 from keepsight.training.library import Library
-from keepsight.training.scenes import Scene, Shot
+from keepsight.training.scenes import Framing, Scene, Shot
 
 _PROPS = 7
 
@@ -22,20 +21,18 @@ class Batch(NamedTuple):
     searches: Tensor
     boxes: Tensor  # centre and size
     present: Tensor
-    filter_goals: Tensor
-    anchors: Tensor
-
-    def to(self, device: torch.device) -> Self:
-        return type(self)(*(part.to(device, non_blocking=True) for part in self))
+    taught: Tensor  # corner and size of the box that an online filter learns from each search
 
 
-def make_batch(library: Library, grid: Grid, scenes: int, seed: Sequence[int]) -> Batch:
+def make_batch(
+    framing: Framing, frame_gap: int, library: Library, pairs: int, seed: Sequence[int]
+) -> Batch:
     rng = np.random.default_rng(seed)
     shelves = [library.shelf(rng) for _ in range(_PROPS)]
-    props = [shelf.views(rng, shelf.track(rng), 1)[0] for shelf in shelves]
+    props = [shelf.view(rng, shelf.track(rng)) for shelf in shelves]
     templates, searches = [], []
-    for _ in range(scenes):
-        template, *later = Scene(rng, library, props, grid).shots()
+    for _ in range(pairs // 2):
+        template, *later = Scene(rng, library, props, framing, frame_gap).shots()
         templates.append(template)
         searches += later
 
@@ -45,8 +42,7 @@ def make_batch(library: Library, grid: Grid, scenes: int, seed: Sequence[int]) -
         searches=_stack(searches),
         boxes=torch.tensor([(*s.box.centre, *s.box[2:]) for s in searches], dtype=torch.float32),
         present=torch.tensor([shot.present for shot in searches], dtype=torch.float32),
-        filter_goals=torch.from_numpy(np.stack([grid.filter_goals(s.taught) for s in searches])),
-        anchors=torch.from_numpy(grid.anchors),
+        taught=torch.tensor([shot.taught for shot in searches], dtype=torch.float32),
     )
 
 

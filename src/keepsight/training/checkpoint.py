@@ -1,7 +1,8 @@
 """Checkpoints: safetensors files with a network and, during a run, all that resumes it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +11,36 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from keepsight.core.grid import Grid
 from keepsight.errors import InputError
 from keepsight.media.files import write_atomically
-from keepsight.training.network import Network
+from keepsight.training.networks import Network, build_network
+from keepsight.training.recipe import PRESETS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """`groups` always has "network". `run` describes the run that `groups` can resume."""
 
-    grid: Grid
+    method: str
+    preset: str
     pairs_seen: int
     groups: dict[str, dict[str, Tensor]]
     run: dict[str, Any] = field(default_factory=dict)
 
     def network(self) -> Network:
-        network = Network(self.grid)
-        try:
-            network.load_state_dict(self.groups["network"])
-        except (KeyError, RuntimeError) as error:
-            raise InputError("the checkpoint does not hold the default method's network") from error
+        """The network that tracks, without what only a stage of training needs."""
+        network = build_network(self.method, self.preset)
+        self.fill(network, network.state_dict())
         return network
+
+    def fill(self, network: Network, names: Iterable[str]) -> None:
+        """Give the network these of the checkpoint's tensors."""
+        try:
+            network.load_state_dict({name: self.groups["network"][name] for name in names}, False)
+        except (KeyError, RuntimeError) as error:
+            raise InputError(f"the checkpoint does not hold {self.method}'s network") from error
 
     def save(self, path: Path) -> None:
         tensors = {
@@ -43,8 +50,8 @@ class Checkpoint:
         }
         facts = {
             "format_version": FORMAT_VERSION,
-            "method": "default",
-            "grid": asdict(self.grid),
+            "method": self.method,
+            "preset": self.preset,
             "pairs_seen": self.pairs_seen,
             "run": self.run,
         }
@@ -61,7 +68,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
             for label in file.keys():  # noqa: SIM118 - the file is not iterable
                 group, name = label.split("/")
                 groups.setdefault(group, {})[name] = file.get_tensor(label).clone()
-        return Checkpoint(Grid(**facts["grid"]), facts["pairs_seen"], groups, facts["run"])
+        method, preset = facts["method"], facts.get("preset", "mobile")  # version 1 has none
+        if preset not in PRESETS[method]:
+            raise KeyError(preset)
+        return Checkpoint(method, preset, facts["pairs_seen"], groups, facts["run"])
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(
             f"{path} is damaged, or is not a .safetensors checkpoint of ours"

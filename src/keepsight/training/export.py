@@ -2,70 +2,39 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from keepsight.core.grid import STRIDE
 from keepsight.core.model import pack_model
 from keepsight.media.files import write_atomically
 from keepsight.training.checkpoint import Checkpoint
-from keepsight.training.network import FILTER_CHANNELS, Network, Template
+from keepsight.training.networks.base import Network, Pass
 
 
-class _TemplatePass(nn.Module):
-    def __init__(self, network: Network) -> None:
+class _Module(nn.Module):
+    """The exporter takes a module, and finds the weights among its children."""
+
+    def __init__(self, network: Network, part: Pass) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._function = network, part.function
 
-    def forward(self, crop: Tensor, size: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.network.template(crop, size))
-
-
-class _SearchPass(_TemplatePass):
-    def forward(self, crop: Tensor, weights: Tensor, template: list[Tensor]) -> tuple[Tensor, ...]:  # type: ignore[override]
-        trunk, boxes, features = self.network.search(crop, Template(*template))
-        odds = self.network.logits(trunk, features, weights).clamp(-30, 30).exp()
-        return odds, boxes, features
+    def forward(self, *inputs: Any) -> Any:
+        return self._function(*inputs)
 
 
 def export(checkpoint: Checkpoint, path: Path) -> None:
-    network, grid = checkpoint.network().eval().requires_grad_(False), checkpoint.grid
-    first = (torch.zeros(1, 3, grid.template, grid.template), torch.full((1, 2), grid.target))
-    later = (torch.zeros(1, 3, grid.search, grid.search), torch.zeros(FILTER_CHANNELS, 2))
-    parts = [f"template_{name}" for name in Template._fields]
-    graphs = {
-        "template": _graph(_TemplatePass(network), first, ["crop", "size"], parts),
-        "search": _graph(
-            _SearchPass(network),
-            (*later, [part.contiguous() for part in network.template(*first)]),
-            ["crop", "filter", *parts],
-            ["odds", "boxes", "features"],
-            any_side=True,
-        ),
-    }
-    description = {
-        "grid": asdict(grid),
-        "ridge": network.log_ridge.exp().item(),
-        "filter_channels": FILTER_CHANNELS,
-        "pairs_seen": checkpoint.pairs_seen,
-    }
-    write_atomically(path, pack_model("default", description, graphs))
+    network = checkpoint.network().eval().requires_grad_(False)
+    graphs = {name: _graph(network, part) for name, part in network.passes().items()}
+    description = network.description() | {"pairs_seen": checkpoint.pairs_seen}
+    write_atomically(path, pack_model(checkpoint.method, description, graphs))
 
 
-def _graph(
-    module: nn.Module,
-    example: tuple[Any, ...],
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-    *,
-    any_side: bool = False,
-) -> bytes:
-    """With `any_side`, the first input's height and width are the free dimension "side"."""
+def _graph(network: Network, part: Pass) -> bytes:
+    module, (_, example, inputs, outputs, any_side) = _Module(network, part), part
     shapes = torch.export.ShapesCollection()
     if any_side:
         side = STRIDE * torch.export.Dim("cells", min=4, max=64)

@@ -5,19 +5,18 @@ import math
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from keepsight.core.grid import Grid
 from keepsight.errors import InputError
-from keepsight.training.batches import Batch, make_batch
 from keepsight.training.checkpoint import Checkpoint
 from keepsight.training.library import Library
-from keepsight.training.loss import loss_and_overlap
-from keepsight.training.network import Network
+from keepsight.training.networks.base import Draw, Network
 from keepsight.training.optimiser import Optimiser
 from keepsight.training.recipe import Recipe
 from keepsight.training.team import Team
@@ -28,26 +27,24 @@ _VALIDATION_BATCHES = 16
 _AVERAGED_STEPS = 200
 
 
-class _Steps(Dataset[Batch]):
-    def __init__(self, library: Library, grid: Grid, scenes: int, seed: tuple[int, ...]) -> None:
-        self._library, self._scenes, self._seed = library, scenes, seed
-        # Tracking mostly uses a smaller search than the grid's, and so does training.
-        self._grids = [grid, grid.narrow, grid.narrow]
+class _Steps(Dataset[Any]):
+    def __init__(self, library: Library, draws: list[Draw], pairs: int, seed: list[int]) -> None:
+        self._library, self._draws, self._pairs, self._seed = library, draws, pairs, seed
 
-    def __getitem__(self, step: int) -> Batch:
-        grid = self._grids[step % len(self._grids)]
-        return make_batch(self._library, grid, self._scenes, (*self._seed, step))
+    def __getitem__(self, step: int) -> Any:
+        return self._draws[step % len(self._draws)](self._library, self._pairs, [*self._seed, step])
 
 
 class Run:
     """A network in training, and the running average of its weights, which is the result."""
 
-    def __init__(self, start: Checkpoint, recipe: Recipe, team: Team) -> None:
+    def __init__(self, network: Network, start: Checkpoint, recipe: Recipe, team: Team) -> None:
+        """`start` says how far the network has come, and holds what resumes a run."""
         self._start, self._recipe, self._team = start, recipe, team
-        self.average = start.network().to(team.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.average = network.to(team.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self._network: Network = copy.deepcopy(self.average).train()
         if recipe.freeze_early:
-            self._network.backbone.freeze_early()
+            self._network.backbone.freeze_early(pretrained=bool(start.run["plan"]["from"]))
         self._optimiser = Optimiser(self._network, recipe)
         self.step: int = start.run.get("step", 0)
         self.history: list[dict[str, float]] = start.run.get("history", [])
@@ -64,8 +61,9 @@ class Run:
     def train(self, library: Library, held_out: Library, path: Path) -> None:
         """Take the remaining steps, keeping a checkpoint at `path`."""
         recipe, team = self._recipe, self._team
+        draws = self.average.draws(recipe.frame_gap)
         checks = [
-            make_batch(held_out, self.average.grid, 8, [index])
+            draws[0](held_out, 16, [index])
             for index in range(min(_VALIDATION_BATCHES, recipe.steps) * team.leads)
         ]
         interval = max(50, recipe.steps // _VALIDATIONS)
@@ -80,8 +78,8 @@ class Run:
                 tqdm.write(f"Resuming after {self.step * recipe.batch:,} pairs")
             elif team.leads:
                 self._validate(checks, math.nan)
-            for batch in self._batches(library):
-                losses.append(self._learn(batch.to(team.device)))
+            for batch in self._batches(library, draws):
+                losses.append(self._learn(batch))
                 progress.update(recipe.batch)
                 due = self.step % interval == 0 or self.step == recipe.steps
                 if due and team.leads:
@@ -91,18 +89,23 @@ class Run:
                     self._checkpoint().save(path)
                     saved = time.monotonic()
 
-    def _batches(self, library: Library) -> Iterator[Batch]:
+    def _batches(self, library: Library, draws: list[Draw]) -> Iterator[Any]:
         recipe, team = self._recipe, self._team
-        scenes = len(range(team.rank, recipe.batch // 2, team.size))
+        pairs = 2 * len(range(team.rank, recipe.batch // 2, team.size))
         origin = self.pairs_seen - self.step * recipe.batch  # so that a further run sees new pairs
-        steps = _Steps(library, self.average.grid, scenes, (recipe.seed, origin, team.rank))
+        steps = _Steps(library, draws, pairs, [recipe.seed, origin, team.rank])
         # On a CPU the network keeps every core busy; a GPU needs them all to feed it.
         workers = 0 if team.device.type == "cpu" else max(1, (os.cpu_count() or 1) // team.size - 1)
         order = range(self.step, recipe.steps)
         return iter(DataLoader(steps, None, sampler=order, num_workers=workers))
 
-    def _learn(self, batch: Batch) -> float:
-        loss, _ = loss_and_overlap(self._network, batch)
+    def _judge(self, network: Network, batch: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        moved = (part.to(self._team.device, non_blocking=True) for part in batch)
+        return network.loss_and_score(type(batch)(*moved))
+
+    def _learn(self, batch: Any) -> float:
+        torch.manual_seed(hash((self._recipe.seed, self._team.rank, self.step)))  # for dropout
+        loss, _ = self._judge(self._network, batch)
         loss.backward()
         self._team.average([w.grad for w in self._network.parameters() if w.grad is not None])
         if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5).isfinite():
@@ -118,14 +121,15 @@ class Run:
         return loss.item()
 
     @torch.no_grad()
-    def _validate(self, checks: list[Batch], loss: float) -> None:
-        scores = [loss_and_overlap(self.average, batch.to(self._team.device)) for batch in checks]
-        held_out_loss, overlap = torch.tensor(scores).mean(0).tolist()
-        self.history.append({"pairs": self.pairs_seen, "loss": held_out_loss, "overlap": overlap})
+    def _validate(self, checks: list[Any], loss: float) -> None:
+        scores = [self._judge(self.average, batch) for batch in checks]
+        held_out_loss, score = torch.tensor(scores).mean(0).tolist()
+        name = self.average.score_name
+        self.history.append({"pairs": self.pairs_seen, "loss": held_out_loss, name: score})
         learning = "" if math.isnan(loss) else f"training loss {loss:.3f}, "
         tqdm.write(
             f"{self.step * self._recipe.batch:,} pairs: {learning}"
-            f"validation loss {held_out_loss:.3f}, validation overlap {overlap:.3f}"
+            f"validation loss {held_out_loss:.3f}, validation {name} {score:.3f}"
         )
 
     def _checkpoint(self) -> Checkpoint:
@@ -135,4 +139,4 @@ class Run:
             "optimiser": self._optimiser.state(),
         }
         run = {**self._start.run, "step": self.step, "history": self.history}
-        return Checkpoint(self.average.grid, self.pairs_seen, groups, run)
+        return replace(self._start, pairs_seen=self.pairs_seen, groups=groups, run=run)

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from keepsight.training.network import Network
+from keepsight.training.networks import Network
 from keepsight.training.recipe import Recipe
 
 _WARM_UP_STEPS = 60
+_SGD_FALL = 1e-4  # the first paper's rate ends at this share of its start
 
 
 class Muon(torch.optim.Optimizer):
@@ -26,6 +27,8 @@ class Muon(torch.optim.Optimizer):
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for weight in group["params"]:
+                if weight.grad is None:
+                    continue
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93).flatten(1)
                 by_shape[update.shape].append((weight, update))
@@ -48,8 +51,16 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     return x
 
 
+def rate_share(recipe: Recipe, step: int) -> float:
+    """SGD's rate falls geometrically. Muon's warms up, holds, and falls in a line to zero."""
+    if recipe.optimiser == "sgd":
+        return _SGD_FALL ** (step / max(1, recipe.steps - 1))
+    warm_up = min(_WARM_UP_STEPS, recipe.steps / 8)
+    return min((step + 1) / warm_up, 1, (1 - step / recipe.steps) / recipe.cool_down)
+
+
 class Optimiser:
-    """Muon for the matrices and AdamW for the rest, at the rate that the recipe gives each step."""
+    """SGD, or Muon for the matrices and AdamW for the rest, at the recipe's rate for each step."""
 
     def __init__(self, network: Network, recipe: Recipe) -> None:
         self._recipe = recipe
@@ -67,15 +78,19 @@ class Optimiser:
             ]
             for wanted in (True, False)
         )
-        self._parts = {
-            "adamw": torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
-            "muon": Muon(matrices, weight_decay=0.03),
-        }
+        self._parts: dict[str, torch.optim.Optimizer]
+        if recipe.optimiser == "sgd":
+            self._parts = {
+                "sgd": torch.optim.SGD(matrices + others, momentum=0.9, weight_decay=1e-4)
+            }
+        else:
+            self._parts = {
+                "adamw": torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
+                "muon": Muon(matrices, weight_decay=0.03),
+            }
 
     def step(self, number: int) -> None:
-        """Warm up, hold the rate, then let it fall in a straight line to zero."""
-        left = 1 - number / self._recipe.steps
-        share = min((number + 1) / _WARM_UP_STEPS, 1, left / self._recipe.cool_down)
+        share = rate_share(self._recipe, number)
         for part in self._parts.values():
             for group in part.param_groups:
                 group["lr"] = group["peak"] * share

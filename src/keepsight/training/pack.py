@@ -69,6 +69,17 @@ class View:
         y = (torch.arange(0.5, self.pixels.shape[1]) - box.centre[1]) / box.height
         return (3.3 - 10 * (x.square() + y.square()[:, None])).clamp(0, 1)[None]
 
+    @property
+    def clarity(self) -> float:
+        """To rank one object's views: high where it is whole, uncovered, large and sharp."""
+        x, y, width, height = Box.bounding(self.outline)
+        rows, columns = self.pixels.shape[1:]
+        whole = min(x, y, columns - x - width, rows - y - height) >= 1
+        gray = self.pixels.mean(0)
+        edges = gray.diff(dim=0)[:, 1:].abs() + gray.diff(dim=1)[1:].abs()
+        # Summed over the pixels that show the object, so that both size and cover count.
+        return float((edges * self.silhouette[0, 1:, 1:]).sum()) * (1 if whole else 0.3)
+
     @cached_property
     def colour(self) -> torch.Tensor:
         """The object's mean colour, (3, 1, 1), kept above zero so that it can divide."""

@@ -7,13 +7,27 @@ from pathlib import Path
 from keepsight.core.settings import check_positive
 from keepsight.errors import InputError
 
+_SECOND_PAPERS = ("mobile", "shallow", "vgg-m")
+PRESETS = {
+    "default": ("mobile",),
+    "siamrpn": ("mobile", "alexnet"),
+    "siamfc": _SECOND_PAPERS,
+    "cfnet": _SECOND_PAPERS,
+}
+"""The methods that have a network of their own, and the backbones that each can take."""
+
 
 @dataclass(frozen=True)
 class Recipe:
     """docs/training.md explains each setting."""
 
+    method: str = "default"
+    preset: str = "mobile"
+    stage: str = "track"
     pairs: int = 20_000
     batch: int = 48
+    frame_gap: int = 60
+    optimiser: str = "muon"
     rate: float = 2.5e-3
     backbone_rate: float = 7e-4
     cool_down: float = 0.6
@@ -21,18 +35,27 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_positive(self, "pairs", "batch", "rate", "backbone_rate", "cool_down")
+        self._check("method", tuple(PRESETS))
+        self._check("preset", PRESETS[self.method])
+        stages = ("domains", "references") if PRESETS[self.method] == _SECOND_PAPERS else ()
+        self._check("stage", ("track", *stages))
+        self._check("optimiser", ("muon", "sgd"))
+        check_positive(self, "pairs", "batch", "frame_gap", "rate", "backbone_rate", "cool_down")
         if self.batch % 2:
             raise InputError(f"batch must be even, since a scene is two pairs, not {self.batch}")
         if self.seed < 0:
             raise InputError(f"seed must be 0 or more, not {self.seed}")
 
+    def _check(self, name: str, choices: tuple[str, ...]) -> None:
+        if (value := getattr(self, name)) not in choices:
+            scope = f" of {self.method}" if name in ("preset", "stage") else ""
+            raise InputError(
+                f"{value!r} is no {name}{scope} to train; choose from {', '.join(choices)}"
+            )
+
     @property
     def steps(self) -> int:
         return -(-self.pairs // self.batch)
-
-
-FINE_TUNING = Recipe(rate=4e-4, backbone_rate=1e-4)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from keepsight.core.grid import Grid
+from keepsight.core.settings import changed
 from keepsight.errors import InputError
 from keepsight.media.pictures import is_picture
 from keepsight.methods import METHODS
@@ -15,7 +15,7 @@ from keepsight.training.checkpoint import Checkpoint, load_checkpoint
 from keepsight.training.export import export
 from keepsight.training.library import Library
 from keepsight.training.loop import Run
-from keepsight.training.network import Network
+from keepsight.training.networks import Network, build_network
 from keepsight.training.pack import load_pack
 from keepsight.training.recipe import Recipe
 from keepsight.training.sheet import draw_sheet
@@ -23,6 +23,16 @@ from keepsight.training.team import join_team
 
 Sources = Mapping[Path, float | None]
 """Folders of labelled data, each with its share of the pairs, or None to go by its size."""
+
+
+def resolve_recipe(settings: Mapping[str, object], start: str | None) -> Recipe:
+    """A run from a checkpoint has its method and preset, and gentler rates, unless told not to."""
+    if not start:
+        return changed(Recipe(), settings)
+    origin = load_checkpoint(_find_checkpoint(start))
+    if settings.get("method", origin.method) != origin.method:
+        return changed(Recipe(), settings)
+    return changed(Recipe(origin.method, origin.preset, rate=4e-4, backbone_rate=1e-4), settings)
 
 
 def load_libraries(sources: Sources, folder: Path) -> tuple[Library, Library]:
@@ -35,7 +45,7 @@ def load_libraries(sources: Sources, folder: Path) -> tuple[Library, Library]:
     return Library(packs, shares, validation=False), Library(packs, shares, validation=True)
 
 
-def save_sheet(sources: Sources, folder: Path, path: Path) -> None:
+def save_sheet(sources: Sources, folder: Path, recipe: Recipe, path: Path) -> None:
     """Draw sample pairs in the picture `path`."""
     if not is_picture(path):
         raise InputError(f"the name of the sheet {path} must end in .png or .jpg")
@@ -43,14 +53,17 @@ def save_sheet(sources: Sources, folder: Path, path: Path) -> None:
         raise InputError(f"writing {path} would overwrite a picture among the data")
     library, _ = load_libraries(sources, folder)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draw_sheet(make_batch(library, Grid(), 24, [0])).save(path)
+    framing = build_network(recipe.method, recipe.preset).framings[0]
+    framing = framing._replace(references=recipe.stage == "references")
+    draw_sheet(make_batch(framing, recipe.frame_gap, library, 48, [0])).save(path)
 
 
 def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = None) -> Path | None:
     """Train in `folder`, or go on with the run that is there.
 
-    `start` is "default" or a checkpoint to fine-tune; by default, an ImageNet backbone.
-    Returns the model file's path, except in the further processes of `torchrun`.
+    `start` is a method's name or a checkpoint to go on from; by default, an ImageNet backbone.
+    Returns the model file's path, or the checkpoint's after pre-training, except in the further
+    processes of `torchrun`.
     """
     resumable, model = folder / "run.safetensors", folder / "model.keepsight"
     origin = _find_checkpoint(start) if start else None
@@ -64,6 +77,7 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
     with join_team() as team:
         if recipe.batch < 2 * team.size:
             raise InputError(f"batch must be {2 * team.size} or more for {team.size} processes")
+        checkpoint = None
         if resumable.exists():
             checkpoint = load_checkpoint(resumable)
             _check_same_plan(checkpoint.run.get("plan", {}), plan, folder)
@@ -71,14 +85,22 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
             checkpoint = replace(load_checkpoint(origin), run={})
         with team.leader_first():
             library, held_out = load_libraries(sources, folder)
-        if not resumable.exists() and not origin:
-            checkpoint = _untrained(library, recipe.seed)
-        run = Run(replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, team)
+        if recipe.stage == "domains":
+            if not library.videos:
+                raise InputError("the domains stage needs labelled videos, and these are stills")
+            held_out = library  # a video that is held out has no branch
+        network, checkpoint = _start(checkpoint, recipe, library)
+        run = Run(network, replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, team)
         run.train(library, held_out, resumable)
     if not team.leads:
         return None
-    result = Checkpoint(checkpoint.grid, run.pairs_seen, {"network": run.average.state_dict()})
+    result = Checkpoint(
+        recipe.method, recipe.preset, run.pairs_seen, {"network": run.average.state_dict()}
+    )
+    result = replace(result, groups={"network": result.network().state_dict()})
     result.save(model.with_suffix(".safetensors"))
+    if recipe.stage == "domains":
+        return model.with_suffix(".safetensors")
     export(result, model)
     return model
 
@@ -95,7 +117,8 @@ def _find_checkpoint(name: str) -> Path:
 
 def _check_same_plan(before: dict[str, object], now: dict[str, object], folder: Path) -> None:
     """Only a run's length may change when it resumes."""
-    for key in now.keys() - {"pairs", "cool_down"}:
+    before = asdict(Recipe()) | before  # an older run has no later settings
+    for key in sorted(now.keys() - {"pairs", "cool_down"}):
         if before.get(key) != now[key]:
             raise InputError(
                 f"{folder} holds a run with {key} = {before.get(key)}, not {now[key]};"
@@ -103,8 +126,30 @@ def _check_same_plan(before: dict[str, object], now: dict[str, object], folder: 
             )
 
 
-def _untrained(library: Library, seed: int) -> Checkpoint:
-    torch.manual_seed(seed)
-    network = Network(Grid(), pretrained=True)
-    network.backbone.standardise(make_batch(library, network.grid, 32, [seed]).searches)
-    return Checkpoint(network.grid, 0, {"network": network.state_dict()})
+def _start(
+    given: Checkpoint | None, recipe: Recipe, library: Library
+) -> tuple[Network, Checkpoint]:
+    """The run's network, with all that it can take from a checkpoint, and where it stands."""
+    method, preset = recipe.method, recipe.preset
+    torch.manual_seed(recipe.seed)
+    videos = len(library.videos)
+    network = build_network(method, preset, recipe.stage, videos=videos, pretrained=not given)
+    fresh = Checkpoint(method, preset, 0, {})
+    if not given:
+        sample = make_batch(network.framings[0], recipe.frame_gap, library, 64, [recipe.seed])
+        network.backbone.standardise(sample.searches)
+        return network, fresh
+    if (given.method, given.preset) == (method, preset):
+        resumed = network if given.run else build_network(method, preset)
+        given.fill(network, resumed.state_dict())
+        return network, given
+    # `siamfc` and `cfnet` have the same layers; other methods have only a backbone in common.
+    twins = {given.method, method} == {"siamfc", "cfnet"} and given.preset == preset
+    shared = ("backbone.", "neck.") if twins else "backbone."
+    names = [name for name in network.state_dict() if name.startswith(shared)]
+    if not given.groups.get("network", {}).keys() >= set(names):
+        raise InputError(
+            f"the checkpoint's {given.preset} backbone does not fit {method}'s {preset} preset"
+        )
+    given.fill(network, names)
+    return network, fresh

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,12 +10,20 @@ from numpy.random import Generator
 from torch import Tensor
 
 from keepsight.core.box import Box
-from keepsight.core.crop import PADDING
-from keepsight.core.grid import Grid
+from keepsight.core.crop import PADDING, Crops
 from keepsight.training.camera import Camera, random_gain
 from keepsight.training.library import Library
 from keepsight.training.pack import View, rounded_outline
 from keepsight.training.poses import Placement, Points, Pose
+
+
+class Framing(NamedTuple):
+    """How a network wants its scenes shot."""
+
+    crops: Crops
+    reach: float  # how far the target may be from the middle of a search, in pixels
+    size_error: float = 1.0  # how much its size there may differ from `crops.target`
+    references: bool = False  # whether templates are the clearest views, left clear
 
 
 @dataclass(frozen=True)
@@ -42,14 +51,17 @@ class _Extra:
 class Scene:
     """The random choices that a scene's three shots share.
 
-    `props` are views of other objects, to serve as backgrounds and occluders.
+    `props` are views of other objects, to serve as backgrounds and occluders. `gap` is the most
+    views that may lie between the template and a search.
     """
 
-    def __init__(self, rng: Generator, library: Library, props: Sequence[View], grid: Grid) -> None:
-        self._rng, self._props, self._grid = rng, props, grid
+    def __init__(
+        self, rng: Generator, library: Library, props: Sequence[View], framing: Framing, gap: int
+    ) -> None:
+        self._rng, self._props, self._framing = rng, props, framing
         shelf = library.shelf(rng)
         track = shelf.track(rng)
-        self._views = shelf.views(rng, track, 3)
+        self._views = shelf.scene_views(rng, track, gap, reference=framing.references)
         target = self._views[0]
         self._still = all(view is target for view in self._views)
         has_mask = target.mask is not None
@@ -78,7 +90,7 @@ class Scene:
             and double is not None
             and self._chance(0.1)
         ):
-            self._views[0] = shelf.views(rng, double, 1)[0]
+            self._views[0] = shelf.view(rng, double)
             self._gains[0] = (target.colour * own_gain / self._views[0].colour).clamp(0.4, 2.5)
 
         self._extras = []
@@ -87,7 +99,7 @@ class Scene:
             if other is None or self._chance(0.15):
                 view, gain = target, random_gain(rng, 0.25, 0.25)
             else:
-                view = shelf.views(rng, other, 1)[0]
+                view = shelf.view(rng, other)
                 match = target.colour * (own_gain if self._cut_out else 1) / view.colour
                 gain = match.clamp(0.4, 2.5) if self._chance(0.45) else random_gain(rng, 0.1, 0.05)
             in_front = not self._cut_out or self._chance(0.35)
@@ -96,14 +108,14 @@ class Scene:
 
     def shots(self) -> list[Shot]:
         """The template, then the two searches."""
-        rng, grid = self._rng, self._grid
+        rng, framing, crops = self._rng, self._framing, self._framing.crops
         change = rng.uniform(0.1, 1.1) * (1 if self._still else 0.45)
         # Bending enlarges a box. Were only searches bent, the network would learn to enlarge boxes.
         plain = Pose.random(rng)
         first, later = plain.changed(rng, 0.7 * change), plain.changed(rng, 0.65 * change)
         self._scatter_extras()
-        centre = grid.template / 2 + rng.normal(0, 0.5, 2)
-        shots = [self._shoot(0, first, centre, grid.target, present=True)]
+        centre = crops.template / 2 + rng.normal(0, 0.5, 2)
+        shots = [self._shoot(0, first, centre, crops.target, present=True)]
 
         if self._chance(0.4):
             self._backdrop = self._random_backdrop()
@@ -115,9 +127,9 @@ class Scene:
             if self._chance(scatter):
                 self._scatter_extras()
             error = rng.normal(0, 0.33 if self._chance(0.25) else 0.15)
-            size = grid.target * np.exp(np.clip(error, -0.75, 0.7))
-            reach = grid.search * (0.38 if self._chance(0.5) else 0.2)
-            centre = grid.search / 2 - 2 + rng.uniform(-reach, reach, 2)
+            size = crops.target * np.exp(np.clip(error, -0.75, 0.7) * framing.size_error)
+            reach = framing.reach * (1 if self._chance(0.5) else 0.53)
+            centre = crops.search / 2 - 2 + rng.uniform(-reach, reach, 2)
             present = not gone and not self._chance(0.11)
             shots.append(self._shoot(index, pose, centre, size, present=present))
         return shots
@@ -159,7 +171,8 @@ class Scene:
 
     def _shoot(self, index: int, pose: Pose, centre: Points, size: float, *, present: bool) -> Shot:
         rng, is_search = self._rng, index > 0
-        side = self._grid.search if is_search else self._grid.template
+        side = self._framing.crops.search if is_search else self._framing.crops.template
+        flaws = 0 if self._framing.references else 0.04  # the chance of each in a template
         target = Placement(self._views[index], pose, centre, size, self._part, self._margins)
         taught = target.box
 
@@ -186,7 +199,7 @@ class Scene:
                     other.paste(canvas, extra.gain)
                     if self._chance(0.02 if present else 0.3):
                         taught = other.box
-        if self._chance(0.22 if is_search else 0.04):
+        if self._chance(0.22 if is_search else flaws):
             place = centre + self._direction(0.35, 0.8) * target.box[2:]
             occluder = Placement(
                 self._prop(), Pose.random(rng), place, size * rng.uniform(0.5, 1.2)
@@ -195,7 +208,7 @@ class Scene:
         if not present and self._chance(0.08):
             canvas.fill_(rng.choice([0, rng.uniform(0, 255)]))
 
-        canvas = self._camera.shoot(rng, canvas, shake=0.16 if is_search else 0.04) - PADDING
+        canvas = self._camera.shoot(rng, canvas, shake=0.16 if is_search else flaws) - PADDING
         if in_frame is not None:
             canvas *= in_frame
         elif self._chance(0.2):

@@ -1,13 +1,22 @@
-"""The `default` method's network. docs/architecture.md describes it."""
+"""The `default` method's network and loss. docs/architecture.md describes it."""
 
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from keepsight.core.box import Box
+from keepsight.core.crop import Crops
 from keepsight.core.grid import STRIDE, Grid
-from keepsight.training.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone
+from keepsight.training.batches import Batch
+from keepsight.training.layers import Block, unit
+from keepsight.training.networks.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone
+from keepsight.training.networks.base import Network, Pass
+from keepsight.training.networks.boxes import generalised_overlap, mean_where
+from keepsight.training.scenes import Framing
 
 WIDTH = 96
 _COARSE_KEY, _FINE_KEY, FILTER_CHANNELS = 64, 32, 64
@@ -21,27 +30,6 @@ class Template(NamedTuple):
     values: Tensor  # (batch, cells + 3, width): each key's looks and its place in the box
     gate: Tensor  # (batch, width, 1, 1)
     size: Tensor  # (batch, 1, 2): the box's width and height in the crop
-
-
-def _unit(channels_in: int, channels: int, size: int = 1, groups: int = 1) -> nn.Sequential:
-    conv = nn.Conv2d(channels_in, channels, size, padding=size // 2, groups=groups, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(channels))
-
-
-class Block(nn.Module):
-    """A residual depthwise block."""
-
-    def __init__(self, channels: int, hidden: int) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
-            nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False),
-            _unit(channels, hidden),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(hidden, channels, 1),
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.layers(x)
 
 
 def _rows(maps: Tensor) -> Tensor:
@@ -64,15 +52,21 @@ def _lattice(steps: Tensor) -> Tensor:
     return torch.cartesian_prod(steps, steps).flip(1)
 
 
-class Network(nn.Module):
+class DefaultNetwork(Network):
     """Matches a template in a search crop, and gives a score and a box for each cell."""
 
+    backbone: Backbone
     template_cells: Tensor
     box_points: Tensor
 
-    def __init__(self, grid: Grid, *, pretrained: bool = False) -> None:
+    def __init__(self, preset: str, *, pretrained: bool) -> None:
         super().__init__()
-        self.grid = grid
+        self.grid = grid = Grid()
+        # Tracking mostly uses the smaller search, and so does training.
+        self.framings = [
+            Framing(Crops(grid.template, each.search, grid.target), reach=0.38 * each.search)
+            for each in (grid, grid.narrow, grid.narrow)
+        ]
         points = _lattice(torch.linspace(-0.5, 0.5, 6))
         for name, constant in {
             "template_cells": _lattice(torch.arange(0.5, grid.template, STRIDE))
@@ -93,8 +87,8 @@ class Network(nn.Module):
         self.modulation = nn.Linear(WIDTH + 2, 2 * WIDTH)
         self.sharpness = nn.Parameter(torch.tensor(2.0))
 
-        self.mix = _unit(WIDTH, WIDTH)
-        self.mix_coarse = _unit(len(self.template_cells) + 3, WIDTH)
+        self.mix = unit(WIDTH, WIDTH)
+        self.mix_coarse = unit(len(self.template_cells) + 3, WIDTH)
         self.mix_fine = nn.Sequential(
             nn.Conv2d(len(self.box_points), WIDTH, 2, 2, bias=False), nn.BatchNorm2d(WIDTH)
         )
@@ -102,10 +96,10 @@ class Network(nn.Module):
         self.box = nn.Conv2d(WIDTH, 4, 1)
         nn.init.zeros_(self.box.weight)
 
-        self.filter_features = nn.Sequential(Block(WIDTH, WIDTH), _unit(WIDTH, FILTER_CHANNELS))
+        self.filter_features = nn.Sequential(Block(WIDTH, WIDTH), unit(WIDTH, FILTER_CHANNELS))
         self.log_ridge = nn.Parameter(torch.tensor(-0.5))
         self.score_trunk = nn.Conv2d(WIDTH, 48, 1)
-        self.score_filter = _unit(2, 48, 3)
+        self.score_filter = unit(2, 48, 3)
         self.score = nn.Sequential(nn.ReLU(), Block(48, 96), nn.ReLU(), nn.Conv2d(48, 1, 1))
 
     def _embed(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -179,3 +173,51 @@ class Network(nn.Module):
         """Ridge regression from features to goals, with the gradient passing through."""
         ridge = self.log_ridge.exp() * torch.eye(features.shape[2], device=features.device)
         return torch.linalg.solve(features.mT @ features + ridge, features.mT @ goals)
+
+    def loss_and_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The score is the mean overlap of the best cell's box, where the target shows."""
+        grid = replace(self.grid, search=batch.searches.shape[-1])
+        anchors = batch.boxes.new_tensor(grid.anchors)
+        goals = np.stack([grid.filter_goals(Box(*box)) for box in batch.taught.tolist()])
+
+        template = self.template(batch.templates, batch.template_sizes)
+        template = Template(*(part.repeat_interleave(2, 0) for part in template))
+        trunk, boxes, features = self.search(batch.searches, template)
+        boxes = boxes + anchors
+        # Each of a scene's two frames is searched with the filter that the other one taught.
+        weights = self.solve_filter(features, features.new_tensor(goals))
+        logits = self.logits(trunk, features, weights.unflatten(0, (-1, 2)).flip(1).flatten(0, 1))
+
+        truth, present = batch.boxes[:, None], batch.present[:, None]
+        distance = ((anchors[:, :2] - truth[..., :2]) / STRIDE).square().sum(2)
+        classes = torch.cat([(distance / -0.4).softmax(1) * present, 1 - present], 1)
+        class_loss = functional.cross_entropy(functional.pad(logits, (0, 1)), classes)
+
+        overlap, generalised = generalised_overlap(boxes, truth)
+        centre_error = ((boxes[..., :2] - truth[..., :2]) / grid.target).abs().sum(2)
+        size_error = (boxes[..., 2:] / truth[..., 2:]).log().abs().sum(2)
+        cell_loss = 2 * (1 - generalised) + 2 * centre_error + size_error
+        box_loss = mean_where(cell_loss, (distance / -0.8).softmax(1) * present)
+
+        best = overlap.detach().gather(1, logits.argmax(1, keepdim=True))
+        return class_loss + 1.5 * box_loss, mean_where(best, present)
+
+    def passes(self) -> dict[str, Pass]:
+        grid, parts = self.grid, [f"template_{name}" for name in Template._fields]
+        first = (torch.zeros(1, 3, grid.template, grid.template), torch.full((1, 2), grid.target))
+        later = (torch.zeros(1, 3, grid.search, grid.search), torch.zeros(FILTER_CHANNELS, 2))
+        later += tuple(part.contiguous() for part in self.template(*first))  # type: ignore[assignment]
+
+        def search(crop: Tensor, weights: Tensor, *template: Tensor) -> tuple[Tensor, ...]:
+            trunk, boxes, features = self.search(crop, Template(*template))
+            return self.logits(trunk, features, weights).clamp(-30, 30).exp(), boxes, features
+
+        inputs, outputs = ["crop", "filter", *parts], ["odds", "boxes", "features"]
+        return {
+            "template": Pass(lambda *x: tuple(self.template(*x)), first, ["crop", "size"], parts),
+            "search": Pass(search, later, inputs, outputs, any_side=True),
+        }
+
+    def description(self) -> dict[str, object]:
+        ridge = self.log_ridge.exp().item()
+        return {"grid": asdict(self.grid), "ridge": ridge, "filter_channels": FILTER_CHANNELS}

@@ -36,13 +36,23 @@ class FoldedConv(nn.Module):
         return functional.conv2d(x, weight, self.bias, self.stride, self.padding, 1, self.groups)
 
 
-class Backbone(nn.Module):
-    """From RGB less 128 to features at strides 8 and 16."""
+class Trunk(nn.Module):
+    """The first layers of a network, which learn at their own rate."""
+
+    def standardise(self, crops: Tensor) -> None:
+        """Fit whatever depends on the data, before the first step."""
+
+    def freeze_early(self, *, pretrained: bool) -> None:
+        """Fix the first layers. `pretrained` says whether the run starts from a checkpoint."""
+
+
+class Backbone(Trunk):
+    """From RGB less 128 to features at stride 8 and, if it is `deep`, at stride 16."""
 
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, *, pretrained: bool) -> None:
+    def __init__(self, *, pretrained: bool, deep: bool = True) -> None:
         super().__init__()
         try:
             model: Any = timm.create_model(NAME, pretrained=pretrained)
@@ -58,7 +68,7 @@ class Backbone(nn.Module):
             stem.gain.div_(64)
             stem.bias.add_((stem.weight * stem.gain).sum((2, 3)) @ (128 - mean))
         self.early = nn.Sequential(stem, nn.ReLU(inplace=True), *model.blocks[:2])
-        self.late = model.blocks[2]
+        self.late = model.blocks[2] if deep else nn.Sequential()
         self.register_buffer("mean", torch.zeros(COARSE_CHANNELS, 1, 1))
         self.register_buffer("spread", torch.ones(COARSE_CHANNELS, 1, 1))
         modules: list[Any] = list(self.modules())
@@ -75,13 +85,16 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def standardise(self, crops: Tensor) -> None:
         """Measure the pretrained stride-16 channels, whose scales differ thirtyfold."""
+        if not self.late:
+            return
         coarse = self.late(self.early(crops))
         spread = coarse.std((0, 2, 3))
         self.mean[:, 0, 0] = coarse.mean((0, 2, 3))
         self.spread[:, 0, 0] = (spread * spread.median()).sqrt()
 
-    def freeze_early(self) -> None:
+    def freeze_early(self, *, pretrained: bool) -> None:
         """Fix every layer that runs at stride 8 or finer; their gradients cost the most."""
-        first = self.late[0]
-        for module in (self.early, first.dw_start, first.pw_exp, first.dw_mid):
-            module.requires_grad_(False)
+        self.early.requires_grad_(False)
+        for first in self.late[:1]:
+            for module in (first.dw_start, first.pw_exp, first.dw_mid):
+                module.requires_grad_(False)

@@ -1,0 +1,50 @@
+"""What the loop and the export need of any network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from keepsight.training.batches import make_batch
+from keepsight.training.library import Library
+from keepsight.training.networks.backbone import Trunk
+from keepsight.training.scenes import Framing
+
+Draw = Callable[[Library, int, Sequence[int]], Any]
+"""Makes a named tuple of tensors from a library, a number of pairs and a seed."""
+
+
+class Pass(NamedTuple):
+    """One graph of a model file."""
+
+    function: Callable[..., Any]
+    example: tuple[Any, ...]
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    any_side: bool = False  # whether the first input's side is free, in steps of 16
+
+
+class Network(nn.Module, ABC):
+    backbone: Trunk
+
+    framings: Sequence[Framing]
+    """Steps take these in turn, and validation takes the first."""
+
+    score_name = "overlap"
+
+    def draws(self, frame_gap: int) -> list[Draw]:
+        return [partial(make_batch, framing, frame_gap) for framing in self.framings]
+
+    @abstractmethod
+    def loss_and_score(self, batch: Any) -> tuple[Tensor, Tensor]:
+        """What training minimises, and a figure that says more to a person."""
+
+    @abstractmethod
+    def passes(self) -> dict[str, Pass]:
+        """The graphs of the model file, by name."""
+
+    def description(self) -> dict[str, object]:
+        """What else tracking must know."""
+        return {}
