@@ -4,7 +4,7 @@ Everything runs on one thread, in one process. Run it on an idle machine.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -15,37 +15,39 @@ from keepsight.adapters.opencv import FromOpenCV
 from keepsight.evaluation.report.style import difference_text, fault_text
 
 NEURAL = ("TrackerNano", "TrackerVit")
+PEERS = (*NEURAL, "CSRT", "KCF")
 
 
-def peers(models: Path) -> dict[str, Callable[[], object]]:
+def opencv_trackers(models: Path, names: Iterable[str]) -> dict[str, Callable]:
+    """OpenCV's trackers on one thread, with our interface."""
+    cv2.setNumThreads(1)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     nano, vit = cv2.TrackerNano_Params(), cv2.TrackerVit_Params()
     nano.backbone = str(models / "nanotrack-v2" / "nanotrack_backbone_sim.onnx")
     nano.neckhead = str(models / "nanotrack-v2" / "nanotrack_head_sim.onnx")
     vit.net = str(models / "vittrack.onnx")
-    return {
+    every = {
         "TrackerNano": partial(cv2.TrackerNano.create, nano),
         "TrackerVit": partial(cv2.TrackerVit.create, vit),
         "CSRT": cv2.TrackerCSRT.create,
         "KCF": cv2.TrackerKCF.create,
     }
+    return {name: partial(FromOpenCV, every[name]) for name in names}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("models", type=Path, help="the folder with OpenCV's model files")
-    parser.add_argument("--only", nargs="+", help="the peers to run (default: all four)")
+    parser.add_argument(
+        "--only", nargs="+", choices=PEERS, help="the peers to run (default: all four)"
+    )
     parser.add_argument("--weights", type=Path, help="a model in place of the bundled one")
     parser.add_argument("-o", "--output", type=Path, help="also write a report in this folder")
     options = parser.parse_args()
 
-    cv2.setNumThreads(1)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
-    trackers = {"Keepsight": partial(keepsight.Tracker, weights=options.weights, threads=1)} | {
-        name: partial(FromOpenCV, create)
-        for name, create in peers(options.models).items()
-        if not options.only or name in options.only
-    }
+    trackers = {"Keepsight": partial(keepsight.Tracker, weights=options.weights, threads=1)}
+    trackers |= opencv_trackers(options.models, options.only or PEERS)
     scores = keepsight.evaluate(options.dataset, trackers, output=options.output, workers=1)
 
     rates = {name: each["updates_per_second"] for name, each in scores["trackers"].items()}

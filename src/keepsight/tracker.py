@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 from keepsight.core.box import Box
+from keepsight.core.clock import Clock
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame, FrameConverter, Picture
 from keepsight.core.settings import changed
@@ -49,6 +50,8 @@ class Tracker:
         if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
             raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
         self._method, self._threads = find_method(method), int(threads)
+        if weights is not None and not self._method.weights:
+            raise InputError(f"{method} has no network, so it takes no weights")
         self._weights = None if weights is None else Path(weights)
         self.settings = resolve_settings(method, settings)
         self._convert = FrameConverter(channels)
@@ -61,7 +64,9 @@ class Tracker:
         """Find the target in the next frame. `time` is that frame's timestamp in seconds."""
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise InputError(f"time must be a number of seconds, not {time!r}")
-        return self._following.update(self._checked(frame))
+        return self._following.update(
+            self._checked(frame), self._clock.step(None if time is None else float(time))
+        )
 
     def correct(self, frame: Picture, box: Iterable[SupportsFloat]) -> Estimate:
         """Go on from this box, and learn the target's looks anew from it."""
@@ -72,6 +77,7 @@ class Tracker:
         self._following = self._method.start(
             frame, given, self.settings, self._weights, self._threads
         )
+        self._clock = Clock()
         return Estimate.given(given)
 
     def _checked(self, picture: Picture) -> Frame:
@@ -89,7 +95,7 @@ def resolve_settings(method: str, settings: Any) -> Any:
     defaults = find_method(method).settings
     if settings is None or isinstance(settings, Mapping):
         return changed(defaults, settings or {})
-    if not isinstance(settings, type(defaults)):
+    if type(settings) is not type(defaults):
         raise InputError(
             f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}"
         )

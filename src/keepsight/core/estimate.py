@@ -1,8 +1,9 @@
 """What a tracker says about one frame."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from keepsight.core.box import Box
 
@@ -11,6 +12,13 @@ class Status(StrEnum):
     TRACKING = "tracking"
     OCCLUDED = "occluded"
     LOST = "lost"
+
+
+class Opinion(NamedTuple):
+    """What one part of a method thinks."""
+
+    box: Box
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,28 @@ class Estimate:
     status: Status
     angle: float | None = None
     """Degrees clockwise from the first box, above -180 and up to 180, if the method measures it."""
+    network: Opinion | None = None
+    motion: Opinion | None = None
+    """With `network`, the two answers that `siamrpn-kalman` fused."""
 
     @classmethod
     def given(cls, box: Box) -> Self:
         """For a frame where the user gave the box."""
         return cls(box, 1.0, Status.TRACKING)
+
+
+def logistic(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
+class Presence:
+    """Gives each frame's status from its confidence."""
+
+    def __init__(self, tracking_above: float, lost_after: int) -> None:
+        self._tracking_above, self._lost_after, self._unseen = tracking_above, lost_after, 0
+
+    def judge(self, confidence: float) -> Status:
+        self._unseen = 0 if confidence >= self._tracking_above else self._unseen + 1
+        if not self._unseen:
+            return Status.TRACKING
+        return Status.OCCLUDED if self._unseen <= self._lost_after else Status.LOST

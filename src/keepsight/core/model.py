@@ -48,9 +48,18 @@ class Model:
     def __init__(
         self, path: Path, description: Mapping[str, Any], graphs: Mapping[str, bytes], threads: int
     ) -> None:
-        self.description = description
+        self._description = description
         self._path, self._contents, self._threads = path, graphs, threads
         self._graphs: dict[tuple[str, int | None], Graph] = {}
+
+    def number(self, *keys: str) -> float:
+        """The positive number at this place in the description."""
+        value: Any = self._description
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, int | float) or not 0 < value < 1e6:
+            raise InputError(f"the description in the model {self._path} is damaged")
+        return value
 
     def graph(self, name: str, side: int | None = None) -> Graph:
         """The graph of this name, for crops of `side` pixels if it takes several sizes."""

@@ -39,6 +39,10 @@ def check_positive(settings: object, *names: str) -> None:
 
 
 def check_shares(settings: object, *names: str) -> None:
-    for name in names:
-        if not 0 <= (value := getattr(settings, name)) <= 1:
-            raise InputError(f"{name} must be from 0 to 1, not {value}")
+    check_within(settings, **dict.fromkeys(names, (0, 1)))
+
+
+def check_within(settings: object, **limits: tuple[float, float]) -> None:
+    for name, (low, high) in limits.items():
+        if not low <= (value := getattr(settings, name)) <= high:
+            raise InputError(f"{name} must be from {low} to {high}, not {value}")

@@ -41,7 +41,7 @@ def evaluate(
             `results`, the default method runs.
         results: folders of other trackers' saved boxes.
         output: the folder for the report, which also lets an interrupted run resume.
-        protocol: "ope", "tre" or "sre".
+        protocol: "ope", "tre", "tre5" or "sre".
         attributes: a table of each sequence's attributes; by default, an `attributes.tsv` in or
             beside the data set's folder.
         attribute_plots: also save the plots of each attribute.

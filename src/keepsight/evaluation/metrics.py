@@ -71,5 +71,18 @@ def bootstrap_interval(differences: Values) -> tuple[float, float]:
     return low, high
 
 
+def calibration_error(confidences: Values, right: NDArray[np.bool_]) -> float:
+    """The mean gap between confidence and the share that is right, over ten equal bins."""
+    bins = np.minimum(confidences * 10, 9).astype(int)
+    return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
+
+
+def area_under_roc(confidences: Values, right: NDArray[np.bool_]) -> float:
+    """The chance that a right answer has more confidence than a wrong one; ties count half."""
+    wrong = np.sort(confidences[~right])
+    below, up_to = (wrong.searchsorted(confidences[right], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return float((below + up_to).mean() / 2 / len(wrong))
+
+
 def _share_up_to(values: Values, thresholds: Values) -> Values:
     return np.sort(values).searchsorted(thresholds, "right") / len(values)  # NaN sorts last

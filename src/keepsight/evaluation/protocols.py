@@ -11,10 +11,11 @@ from keepsight.media.box_file import Boxes
 PROTOCOLS = {
     "ope": "one pass from the first box",
     "tre": "temporal robustness: up to 20 runs from evenly spaced frames",
+    "tre5": "temporal robustness, quickly: up to 5 runs from evenly spaced frames",
     "sre": "spatial robustness: 12 runs from shifted and scaled first boxes",
 }
 
-_SEGMENTS, _SHORTEST_SEGMENT = 20, 20
+_SEGMENTS, _SHORTEST_SEGMENT = {"tre": 20, "tre5": 5}, 20
 _SHIFTS = [(x / 10, y / 10) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
 _SCALES = (0.8, 0.9, 1.1, 1.2)
 
@@ -33,9 +34,9 @@ def starts(truth: Boxes, protocol: str) -> list[Start]:
     """Each run goes from its start to the sequence's end."""
     shown = np.flatnonzero(~np.isnan(truth[:, 0]))
     frames = shown[:1]
-    if protocol == "tre":
+    if protocol in _SEGMENTS:
         latest = max(0, len(shown) - _SHORTEST_SEGMENT)
-        frames = shown[np.unique(np.linspace(0, latest, _SEGMENTS).astype(int))]
+        frames = shown[np.unique(np.linspace(0, latest, _SEGMENTS[protocol]).astype(int))]
     plain = [Start(frame, Box(*truth[frame].tolist())) for frame in frames.tolist()]
     if protocol != "sre":
         return plain

@@ -1,5 +1,7 @@
 """Drawing each target's box, trail and status on a frame."""
 
+import cmath
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -13,6 +15,7 @@ from keepsight.core.estimate import Status
 from keepsight.media.track_file import Row
 
 _BGR = {Status.TRACKING: (90, 230, 60), Status.OCCLUDED: (0, 190, 255), Status.LOST: (90, 90, 255)}
+_NETWORK_BGR, _MOTION_BGR = (255, 220, 0), (255, 80, 255)
 _TRAIL_FRAMES = 40
 
 
@@ -34,20 +37,31 @@ def _draw_target(pixels: NDArray[np.uint8], row: Row, trail: NDArray[np.float64]
     box, colour = row.estimate.box, _BGR[row.estimate.status]
     line = max(1, round(min(height, width) / 240))
     text = f"{row.target[:40]}: {row.estimate.status} {row.estimate.confidence:.1f}"
+    network, motion = row.estimate.network, row.estimate.motion
+    outlines = [(box, colour, line)]
+    if network and motion:  # thinner, and under the box that fuses them
+        text += f" k2 {motion.confidence:.1f}"
+        thin = (line + 1) // 2
+        outlines[:0] = [(network.box, _NETWORK_BGR, thin), (motion.box, _MOTION_BGR, thin)]
     tag = _tag(text, 7 + 4 * line, colour)
     tag_corner = np.clip(
         (box.x, box.y - tag.height), 0, (max(0, width - tag.width), max(0, height - tag.height))
     )
-    corners = np.array([box[:2], np.add(box[:2], box[2:])])
+    corners = np.array([[each[:2], np.add(each[:2], each[2:])] for each, _, _ in outlines])
 
     # Only the part that is drawn on goes through Pillow.
-    x, y, w, h = Box.bounding([*corners, *trail, tag_corner, tag_corner + tag.size])
+    x, y, w, h = Box.bounding([*corners.reshape(-1, 2), *trail, tag_corner, tag_corner + tag.size])
     left, top = max(0, int(x) - line), max(0, int(y) - line)
     region = pixels[top : int(y + h) + line + 1, left : int(x + w) + line + 1]
     picture = Image.fromarray(region)
     pen = ImageDraw.Draw(picture)
     pen.line((trail - (left, top)).ravel().tolist(), colour, line)
-    pen.rectangle((corners - (left, top)).ravel().tolist(), outline=colour, width=line)
+    for pair, (_, ink, thickness) in zip(corners - (left, top), outlines, strict=True):
+        pen.rectangle(pair.ravel().tolist(), outline=ink, width=thickness)
+    if row.estimate.angle is not None:  # a needle, which points up on the first frame
+        x, y = np.subtract(box.centre, (left, top)).tolist()
+        tip = cmath.rect(min(box[2:]) / 2, math.radians(row.estimate.angle - 90))
+        pen.line((x, y, x + tip.real, y + tip.imag), colour, line)
     picture.paste(tag, (int(tag_corner[0]) - left, int(tag_corner[1]) - top))
     region[:] = np.asarray(picture)
 

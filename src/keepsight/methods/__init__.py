@@ -8,13 +8,14 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame
 from keepsight.errors import InputError
-from keepsight.methods import default
+from keepsight.methods import default, kcf, siamfc, siamrpn, siamrpn_kalman
 
 
 class Following(Protocol):
     """One target's state. Frames and boxes reach it already checked."""
 
-    def update(self, frame: Frame) -> Estimate: ...
+    def update(self, frame: Frame, step: float) -> Estimate:
+        """`step` is the time since the last frame, in nominal frames."""
 
 
 class Method(NamedTuple):
@@ -23,7 +24,17 @@ class Method(NamedTuple):
     weights: Path | None  # the bundled model
 
 
-METHODS = {"default": Method(default.DefaultMethod, default.DefaultSettings(), default.WEIGHTS)}
+METHODS = {
+    "default": Method(default.DefaultMethod, default.DefaultSettings(), default.WEIGHTS),
+    "siamrpn": Method(siamrpn.SiamRPNMethod, siamrpn.SiamRPNSettings(), siamrpn.WEIGHTS),
+    "siamrpn-kalman": Method(
+        siamrpn_kalman.FusionMethod, siamrpn_kalman.FusionSettings(), siamrpn.WEIGHTS
+    ),
+    "siamfc": Method(siamfc.SiamFCMethod, siamfc.SiamFCSettings(), siamfc.SIAMFC_WEIGHTS),
+    "cfnet": Method(siamfc.CFNetMethod, siamfc.CFNetSettings(), siamfc.CFNET_WEIGHTS),
+    "dcf": Method(kcf.FilterMethod, kcf.DCFSettings(), None),
+    "kcf": Method(kcf.FilterMethod, kcf.KCFSettings(), None),
+}
 
 
 def find_method(name: str) -> Method:
