@@ -9,7 +9,11 @@ if TYPE_CHECKING:
     from keepsight.errors import DamagedVideoError, InputError
     from keepsight.evaluation.entrants import Entrant
     from keepsight.evaluation.evaluate import evaluate
-    from keepsight.media.video import Video, read_video
+    from keepsight.jobs.targets import Target
+    from keepsight.jobs.track import track
+    from keepsight.media.exports import export
+    from keepsight.media.track_file import Row, read_track
+    from keepsight.media.video import Video, read_stream, read_video
     from keepsight.methods.default import DefaultSettings
     from keepsight.tracker import Tracker
 
@@ -20,11 +24,17 @@ __all__ = [
     "Entrant",
     "Estimate",
     "InputError",
+    "Row",
     "Status",
+    "Target",
     "Tracker",
     "Video",
     "evaluate",
+    "export",
+    "read_stream",
+    "read_track",
     "read_video",
+    "track",
 ]
 
 # Each name is imported on first use, so that `keepsight --help` loads no numerical library.
@@ -35,11 +45,17 @@ _HOMES = {
     "Entrant": "evaluation.entrants",
     "Estimate": "core.estimate",
     "InputError": "errors",
+    "Row": "media.track_file",
     "Status": "core.estimate",
+    "Target": "jobs.targets",
     "Tracker": "tracker",
     "Video": "media.video",
     "evaluate": "evaluation.evaluate",
+    "export": "media.exports",
+    "read_stream": "media.video",
+    "read_track": "media.track_file",
     "read_video": "media.video",
+    "track": "jobs.track",
 }
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from keepsight.cli import demo, evaluate, track, train
+from keepsight.cli import annotate, convert, demo, evaluate, track, train
 from keepsight.errors import InputError
 
 
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="keepsight", description="Follow an object through a video from one box.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (demo, evaluate, track, train):
+    for command in (annotate, convert, demo, evaluate, track, train):
         command.add_to(commands.add_parser)
     options = parser.parse_args(_attach_boxes(sys.argv[1:] if arguments is None else arguments))
     # A polite kill then closes files as Ctrl-C does.

@@ -23,7 +23,9 @@ def run(options: argparse.Namespace) -> None:
     from fractions import Fraction
 
     from keepsight.evaluation.synthetic import drifting_fish
-    from keepsight.jobs.track import track_to_files
+    from keepsight.jobs.outputs import track_to_files
+    from keepsight.jobs.targets import Target
+    from keepsight.jobs.track import Job
     from keepsight.media.encoding import VideoWriter
     from keepsight.media.video import read_video
 
@@ -37,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
         for number, (pixels, box) in enumerate(drifting_fish()):
             writer.write(pixels, number / 30)
             truth.append(box)
-    track_to_files(read_video(clip), {"fish": {0: truth[0]}}, table, render)
+    track_to_files(Job(read_video(clip), [Target("fish", {0: truth[0]})], None), table, render)
     first = ",".join(map(str, truth[0]))
     print(f"Tracked {len(truth)} frames. Watch {render}; the boxes are in {table}.")
     print(

@@ -1,50 +1,91 @@
 """`keepsight track`."""
 
 import argparse
-from functools import partial
+import shlex
+import sys
 from pathlib import Path
 
-from keepsight.cli.options import AddParser, add_set
+from keepsight.cli.options import FORMATS, AddParser, add_export_details, add_method, chosen_method
+from keepsight.errors import DamagedVideoError, InputError
 
 
 def add_to(add_parser: AddParser) -> None:
     summary = "follow objects through a video, and write their boxes as CSV"
     parser = add_parser("track", help=summary, description=summary)
-    parser.add_argument("video", type=Path, help="a video file, or a folder of pictures")
+    parser.add_argument("video", help="a video file, a folder of pictures, a URL, or camera:0")
     parser.add_argument(
         "--box",
         action="append",
-        required=True,
         metavar="[NAME=]X,Y,W,H[@FRAME]",
         help="where a target is, in pixels from the top left; repeat a name to correct it",
     )
+    parser.add_argument(
+        "--absent",
+        action="append",
+        default=[],
+        metavar="[NAME=]FIRST-LAST",
+        help="frames in which a target is not there",
+    )
+    parser.add_argument("--frames", metavar="FIRST-LAST", help="track only these frames")
     parser.add_argument("-o", "--output", type=Path, help="the CSV (default: standard output)")
     parser.add_argument("--render", type=Path, help="also draw the track in this .mp4 or .webm")
-    parser.add_argument("--method", default="default", help="the tracking method")
-    parser.add_argument("--weights", type=Path, help="a model file from `keepsight train`")
-    parser.add_argument("--threads", type=int, default=1, help="for the network (default: 1)")
-    add_set(parser, "change one of the method's settings")
-    parser.set_defaults(run=run)
+    parser.add_argument(
+        "--export",
+        action="append",
+        default=[],
+        type=_export,
+        metavar="FORMAT=FOLDER",
+        help=f"also write the track as {FORMATS}",
+    )
+    add_export_details(parser)
+    add_method(parser)
+    parser.set_defaults(run=run, refuse=parser.error)
+
+
+def _export(text: str) -> tuple[str, Path]:
+    form, _, path = text.partition("=")
+    if not path:
+        raise argparse.ArgumentTypeError(f"expected FORMAT=FOLDER, such as yolo=set, not {text!r}")
+    return form.lower(), Path(path)
 
 
 def run(options: argparse.Namespace) -> None:
-    from keepsight.jobs.targets import parse_targets
-    from keepsight.jobs.track import track_to_files
-    from keepsight.media.files import check_outputs
-    from keepsight.media.video import read_video
-    from keepsight.tracker import Tracker, resolve_settings
+    from keepsight.jobs.outputs import track_to_files
+    from keepsight.jobs.targets import parse_frames, parse_targets
+    from keepsight.jobs.track import Job
+    from keepsight.media.exports import check_export, export
+    from keepsight.media.files import check_apart, check_outputs
+    from keepsight.media.track_file import Row
+    from keepsight.media.video import is_live, read_stream, read_video
 
-    targets = parse_targets(options.box)
-    start = partial(
-        Tracker,
-        method=options.method,
-        weights=options.weights,
-        threads=options.threads,
-        settings=resolve_settings(options.method, dict(options.set)),
-    )
-    video = read_video(options.video)
+    live = is_live(options.video)
+    if not options.box:
+        shown = "VIDEO" if live else shlex.quote(options.video)
+        options.refuse(f"give --box X,Y,W,H, or draw the box with `keepsight annotate {shown}`")
+    if options.images and (live or not options.export):
+        options.refuse("--images needs --export, and a video file or a folder of pictures")
+    targets = parse_targets(options.box, options.absent, options.classes)
+    frames = None if options.frames is None else parse_frames(options.frames)
+    start = chosen_method(options)
+    video = read_stream(options.video) if live else read_video(options.video)
     table = None if options.output == Path("-") else options.output
-    check_outputs(
-        filter(None, [table, options.render]), filter(None, [*video.files, options.weights])
-    )
-    track_to_files(video, targets, table, options.render, start)
+    files, inputs = list(filter(None, [table, options.render])), [*video.files, options.weights]
+    check_outputs(files, filter(None, inputs))
+    for form, path in options.export:
+        check_export(form, path, filter(None, inputs))
+    check_apart([path for _, path in options.export], files)
+
+    job, rows = Job(video, targets, frames, start), list[Row]()
+    stopped: BaseException | None = None
+    try:
+        track_to_files(job, table, options.render, rows.extend if options.export else len)
+    except (DamagedVideoError, KeyboardInterrupt) as error:
+        # Ctrl-C is how a live job ends, and a damaged video has given all that it can.
+        if not rows or not (live or isinstance(error, InputError)):
+            raise
+        stopped = error
+    for form, path in options.export:
+        done = export(rows, form, path, video=video, size=job.size, images=options.images)
+        print(done, file=sys.stderr)
+    if stopped:
+        raise stopped

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from keepsight.errors import InputError
-from keepsight.evaluation.sequence import Sequence
+from keepsight.evaluation.sequence import Sequence, sequence_names
 from keepsight.evaluation.uav123 import is_uav123, uav123_sequences
 from keepsight.media.pictures import is_picture, natural_key
+from keepsight.media.track_boxes import track_targets
 
 REPORT_MARK = ".runs"  # the folder of finished runs, which shows that its parent is a report
 
@@ -53,9 +54,20 @@ def find_sequences(root: Path) -> list[Sequence]:
     found = list(_search(root, set()))
     footage = any(sequence.frames for sequence in found)
     found = [s for s in found if s.frames or s.fault or _is_truth(s.truth_file, root, footage)]
+    found = [each for sequence in found for each in _by_target(sequence)]
     uses = Counter(sequence.name.casefold() for sequence in found)
     named = [s if uses[s.name.casefold()] == 1 else _named_by_path(s, root) for s in found]
     return sorted(named, key=lambda sequence: natural_key(sequence.name))
+
+
+def _by_target(sequence: Sequence) -> list[Sequence]:
+    """A track CSV holds a sequence for each of its targets."""
+    try:
+        targets = [] if sequence.fault else track_targets(sequence.truth_file)
+    except (InputError, OSError) as error:
+        return [replace(sequence, fault=str(error))]
+    names = sequence_names(sequence.name, targets)
+    return [replace(sequence, name=names[each], target=each) for each in targets] or [sequence]
 
 
 def _is_truth(table: Path, root: Path, footage: bool) -> bool:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from keepsight.errors import InputError
 from keepsight.evaluation.datasets import is_table
-from keepsight.evaluation.sequence import Loaded, name_key
+from keepsight.evaluation.sequence import Loaded, name_key, sequence_names
 from keepsight.media.box_file import Boxes, read_boxes
 from keepsight.media.tables import read_lines, split_like
+from keepsight.media.track_boxes import track_boxes, track_targets
 
 T = TypeVar("T")
 
@@ -28,14 +30,28 @@ def result_files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"there is no results folder at {folder}")
     nested = {name_key(path.parent.name): path for path in sorted(folder.glob("*/*_001.txt"))}
-    return nested | {
-        name_key(path.stem): path for path in sorted(folder.iterdir()) if is_table(path)
-    }
+    files = {name_key(path.stem): path for path in sorted(folder.iterdir()) if is_table(path)}
+    parts = {}
+    for path in files.values():
+        with suppress(InputError, OSError):  # reported when the file is read for its sequence
+            parts |= dict.fromkeys(_targets(path), path)
+    return nested | parts | files
+
+
+def _targets(path: Path) -> dict[str, str]:
+    """The targets of a track CSV, by the `name_key` of their sequences."""
+    names = sequence_names(path.stem, track_targets(path))
+    return {name_key(name): target for target, name in names.items()}
 
 
 def read_result(path: Path, loaded: Loaded) -> Boxes:
     """A box for each scored frame. Some toolkits also save the frames that others skip."""
     length = len(loaded.truth)
+    if targets := _targets(path):
+        target = look_up(targets, loaded.name) if len(targets) > 1 else min(targets.values())
+        if target is None:
+            raise InputError(f"{path} has {len(targets)} targets, but the truth has one")
+        return track_boxes(path, target, length + loaded.skipped)[loaded.skipped :]
     if loaded.skipped and len(boxes := read_boxes(path)) == length + loaded.skipped:
         return boxes[loaded.skipped :]
     return read_boxes(path, length)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from keepsight.errors import InputError
 from keepsight.media.box_file import Boxes, read_boxes
+from keepsight.media.files import safe_name
 from keepsight.media.tables import read_numbers
+from keepsight.media.track_boxes import track_boxes
 from keepsight.media.video import Pictures, Video, read_video
 
 # OTB ships these with more frames than it scores: how many, and the range that has truth.
@@ -33,10 +35,21 @@ def name_key(name: str) -> str:
     return re.sub(r"[._ -]", "-", name.casefold())
 
 
+def sequence_names(name: str, targets: list[str]) -> dict[str, str]:
+    """The name of each target's sequence. They also name files, so they must differ as such."""
+    if len(targets) == 1:
+        return {targets[0]: name}
+    names = {target: f"{name}.{target}" for target in targets}
+    if len({name_key(safe_name(each)) for each in names.values()}) == len(names):
+        return names
+    return {target: f"{name}.{number}.{target}" for number, target in enumerate(targets, 1)}
+
+
 class Loaded(NamedTuple):
     video: Video | None
     truth: Boxes
     skipped: int = 0  # frames that the data set's protocol leaves out, before those in `truth`
+    name: str = ""
 
     @property
     def scored(self) -> bool:
@@ -55,6 +68,7 @@ class Sequence:
     first_box_only: bool = False  # whether the truth may be withheld
     attributes: tuple[str, ...] = ()
     fault: str | None = None
+    target: str | None = None  # whose rows are the truth, if the file is a track CSV
 
     def load(self, length: int | None = None) -> Loaded:
         """`length` is the number of frames, where the data set has none to count."""
@@ -64,7 +78,9 @@ class Sequence:
         if isinstance(video, Pictures):
             video = Pictures(video.files[self._range(len(video.files))])
         length = video.length() if video else length
-        if self.first_box_only and length and len(given := read_boxes(self.truth_file)) == 1:
+        if self.target is not None:
+            truth = track_boxes(self.truth_file, self.target, length, sure_only=True)
+        elif self.first_box_only and length and len(given := read_boxes(self.truth_file)) == 1:
             truth = np.pad(given, ((0, length - 1), (0, 0)), constant_values=np.nan)
         else:
             truth = read_boxes(self.truth_file, length)
@@ -73,7 +89,7 @@ class Sequence:
         if np.isnan(truth).all():
             raise InputError(f"{self.truth_file} has no frame with a target")
         skipped = _OTB_LATE_STARTS.get((name_key(self.name), len(truth)), 0)
-        return Loaded(video, truth[skipped:], skipped)
+        return Loaded(video, truth[skipped:], skipped, self.name)
 
     def _range(self, pictures: int) -> slice:
         if self.first is not None:

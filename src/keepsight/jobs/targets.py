@@ -1,37 +1,156 @@
-"""Targets, and the boxes that the user gives for them."""
+"""Targets, and what the user says about them."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral
+from typing import SupportsFloat
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
+from keepsight.media.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
 
-Targets = dict[str, dict[int, Box]]
-"""For each target's name, its given boxes by frame number."""
+MOST_TARGETS = 1000
 
-_FORM = re.compile(r"(?:(?P<name>.*)=)?(?P<box>[^=@]*)(?:@\s*(?P<frame>[0-9]{1,12})\s*)?")
+_BOX = re.compile(r"(?:(?P<name>.*)=)?(?P<box>[^=@]*)(?:@\s*(?P<frame>[0-9]{1,12})\s*)?")
+_SPAN = re.compile(r"\s*(?P<first>[0-9]{1,12})\s*(?:(?P<dash>[-\u2013])\s*(?P<last>[0-9]{1,12})?\s*)?")
 
 
-def parse_targets(texts: Iterable[str]) -> Targets:
-    """Targets from `[NAME=]X,Y,W,H[@FRAME]`. Unnamed boxes get the first free numbers.
+class Target:
+    """An object to follow.
 
-    >>> parse_targets(["1,2,3,4", "car=5,6,7,8@9"])["car"]
+    Args:
+        name: what its rows are called.
+        boxes: x, y, width and height by frame number. Boxes after the first are corrections.
+        absent: ranges of frames in which it is not there.
+        category: its class, for exports.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        boxes: Mapping[int, Iterable[SupportsFloat]],
+        *,
+        absent: Iterable[range] = (),
+        category: str = DEFAULT_CATEGORY,
+    ) -> None:
+        self.name, self.category = check_name(name, "name"), check_name(category, "class")
+        if not isinstance(boxes, Mapping) or not boxes:
+            raise InputError(f"the target {name!r} needs boxes by frame, such as {{0: box}}")
+        for frame in boxes:
+            if not isinstance(frame, Integral) or not 0 <= int(frame) <= LAST_FRAME:
+                raise InputError(f"a frame is a whole number from 0 to {LAST_FRAME}, not {frame!r}")
+        self.boxes = {int(frame): _as_box(boxes[frame]) for frame in sorted(boxes)}
+        self.absent = joined(map(check_frames, absent))
+        for frame in self.boxes:
+            if self.is_absent(frame):
+                raise InputError(f"{name!r} has a box on frame {frame}, so it cannot be absent there")
+
+    def is_absent(self, frame: int) -> bool:
+        return span_at(self.absent, frame) is not None
+
+    def __repr__(self) -> str:
+        return f"Target({self.name!r}, {self.boxes}, absent={self.absent}, category={self.category!r})"
+
+
+def _as_box(values: Iterable[SupportsFloat]) -> Box:
+    try:
+        if not isinstance(values, str | bytes):
+            return Box(*map(float, values))
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"a box is four numbers (x, y, width, height), not {ascii(values)[:80]}")
+
+
+def check_frames(frames: range) -> range:
+    if not (isinstance(frames, range) and frames.step == 1 and 0 <= frames.start < frames.stop):
+        raise InputError(f"frames are a range such as range(10, 20), not {frames!r}")
+    return frames
+
+
+def joined(spans: Iterable[range], gap: int = 0) -> tuple[range, ...]:
+    """The same frames as ordered ranges, those at most `gap` frames apart made one.
+
+    >>> joined([range(7, 9), range(0, 3), range(3, 5)])
+    (range(0, 5), range(7, 9))
+    """
+    result: list[range] = []
+    for span in sorted(filter(None, spans), key=lambda span: span.start):
+        if result and span.start <= result[-1].stop + gap:
+            result[-1] = range(result[-1].start, max(result[-1].stop, span.stop))
+        else:
+            result.append(span)
+    return tuple(result)
+
+
+def span_at(spans: tuple[range, ...], frame: int) -> range | None:
+    """Which of these ordered ranges holds the frame."""
+    index = bisect_right(spans, frame, key=lambda span: span.start) - 1
+    return spans[index] if index >= 0 and frame < spans[index].stop else None
+
+
+def parse_targets(
+    boxes: Iterable[str], absences: Iterable[str] = (), classes: Iterable[str] = ()
+) -> list[Target]:
+    """Targets from `[NAME=]X,Y,W,H[@FRAME]`, `[NAME=]FIRST-LAST` and `[NAME=]CLASS`.
+
+    Unnamed boxes get the first free numbers.
+
+    >>> parse_targets(["1,2,3,4", "car=5,6,7,8@9"])[1].boxes
     {9: Box(x=5.0, y=6.0, width=7.0, height=8.0)}
     """
-    boxes = [_parse(text) for text in texts]
-    names = {name for name, _, _ in boxes}
-    free = (str(number) for number in range(1, len(boxes) + 1) if str(number) not in names)
-    targets: Targets = {}
-    for name, frame, box in boxes:
-        given = targets.setdefault(name or next(free), {})
-        if frame in given:
+    parsed = [_parse_box(text) for text in boxes]
+    names = {name for name, _, _ in parsed}
+    free = (str(number) for number in range(1, len(parsed) + 1) if str(number) not in names)
+    given: dict[str, dict[int, Box]] = {}
+    for name, frame, box in parsed:
+        if given.setdefault(name or next(free), {}).setdefault(frame, box) is not box:
             raise InputError(f"the target {name!r} has two boxes on frame {frame}")
-        given[frame] = box
-    return targets
+
+    absent: dict[str, list[range]] = {name: [] for name in given}
+    for text in absences:
+        whose, span = _split_name(text, given)
+        if whose is None and len(given) > 1:
+            raise InputError(f"say which target is absent, as in {next(iter(given))}={span}")
+        absent[whose or next(iter(given))].append(parse_frames(span))
+    categories = parse_classes(classes, given)
+    return [
+        Target(name, given[name], absent=absent[name], category=categories.get(name, DEFAULT_CATEGORY))
+        for name in given
+    ]
 
 
-def _parse(text: str) -> tuple[str, int, Box]:
-    if parts := _FORM.fullmatch(text):
+def parse_classes(texts: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """Each target's class. One with no name is for all the others."""
+    classes = dict(_split_name(text, names) for text in texts)
+    return {n: classes[n if n in classes else None] for n in names if classes.keys() & {n, None}}
+
+
+def parse_frames(text: str) -> range:
+    """`FIRST-LAST` with both ends included, `FIRST-` to the end, or one frame.
+
+    >>> parse_frames("10-19")
+    range(10, 20)
+    """
+    if parts := _SPAN.fullmatch(text):
+        last = parts["last"] or (LAST_FRAME if parts["dash"] else parts["first"])
+        if frames := range(int(parts["first"]), int(last) + 1):
+            return frames
+    raise InputError(f"frames are FIRST-LAST or FIRST-, such as 100-250, not {text!r}")
+
+
+def _split_name(text: str, names: Collection[str]) -> tuple[str | None, str]:
+    """Names may hold `=` themselves, so the longest one that fits is taken."""
+    for sign in reversed(list(re.finditer("=", text))):
+        if (name := text[: sign.start()].strip()) in names:
+            return name, text[sign.end() :]
+    if name := text.rpartition("=")[0]:
+        raise InputError(f"there is no target called {name!r}, as in {text!r}")
+    return None, text
+
+
+def _parse_box(text: str) -> tuple[str, int, Box]:
+    if parts := _BOX.fullmatch(text):
         numbers = re.split(r"\s*[,;]\s*|\s+", parts["box"].strip("()[] "))
         try:
             return (

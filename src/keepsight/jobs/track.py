@@ -1,86 +1,152 @@
-"""Tracking targets through a video in one pass, and saving the result."""
+"""Tracking targets through a video, with one pass of decoding in each direction."""
 
-import sys
+import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from itertools import chain
-from pathlib import Path
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from tqdm import tqdm
-
-from keepsight.core.box import Box
-from keepsight.core.estimate import Estimate
-from keepsight.errors import InputError
-from keepsight.jobs.targets import Targets
-from keepsight.media.overlay import Overlay
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.jobs.legs import Start, stretches, sweep
+from keepsight.jobs.spans import Track
+from keepsight.jobs.targets import MOST_TARGETS, Target, check_frames
 from keepsight.media.pictures import natural_key
-from keepsight.media.track_file import Row, TrackWriter
-from keepsight.media.video import Video, VideoFrame
-from keepsight.tracker import Tracker, check_box
-
-Start = Callable[[NDArray[np.uint8], Box], Tracker]
+from keepsight.media.track_file import LAST_FRAME, Row
+from keepsight.media.video import Video, VideoFrame, read_video
+from keepsight.tracker import Tracker, check_box, resolve_settings
 
 
-def follow(
-    frames: Iterable[VideoFrame], targets: Targets, start: Start = Tracker
-) -> Iterator[tuple[VideoFrame, list[Row]]]:
-    """Each frame with its rows. A target has rows from its first box on."""
-    trackers: dict[str, Tracker] = {}
-    names = sorted(targets, key=natural_key)
-    due = sorted({number for boxes in targets.values() for number in boxes}, reverse=True)
-    last = None
-    for frame in frames:
-        if last is None:
-            for box in chain.from_iterable(boxes.values() for boxes in targets.values()):
-                check_box(box, *frame.pixels.shape[1::-1])
-        last = frame.number
-        if due and due[-1] <= last and (number := due.pop()) < last:
-            raise InputError(f"frame {number} is damaged; give the box on another, such as {last}")
-        rows = []
-        for name in names:
-            if given := targets[name].get(frame.number):
-                trackers[name], estimate = start(frame.pixels, given), Estimate.given(given)
-            elif name in trackers:
-                try:
-                    estimate = trackers[name].update(frame.pixels, time=frame.time)
-                except InputError as error:
-                    raise InputError(f"frame {frame.number}: {error}") from error
+class Finished(NamedTuple):
+    """One frame's final rows."""
+
+    rows: list[Row]
+    frame: VideoFrame | None  # if it is still at hand
+
+
+def starter(
+    *,
+    method: str = "default",
+    threads: int = 1,
+    weights: str | os.PathLike[str] | None = None,
+    settings: Any = None,
+) -> Start:
+    settings = resolve_settings(method, settings)
+    return partial(Tracker, method=method, threads=threads, weights=weights, settings=settings)
+
+
+def track(
+    video: Video | str | os.PathLike[str],
+    targets: Iterable[Target],
+    *,
+    frames: range | None = None,
+    method: str = "default",
+    threads: int = 1,
+    weights: str | os.PathLike[str] | None = None,
+    settings: Any = None,
+) -> Iterator[Row]:
+    """The targets' rows, by frame and then by name. Tracking goes on as they are taken.
+
+    `frames` limits the job to a range. The other keywords are those of `Tracker`.
+
+    Raises:
+        InputError: when the video or a target cannot be used.
+        DamagedVideoError: after the last row, if some frames did not decode.
+    """
+    start = starter(method=method, threads=threads, weights=weights, settings=settings)
+    job = Job(video if isinstance(video, Video) else read_video(video), targets, frames, start)
+    return (row for finished in job.run() for row in finished.rows)
+
+
+class Job:
+    def __init__(
+        self, video: Video, targets: Iterable[Target], frames: range | None, start: Start = Tracker
+    ) -> None:
+        self.video, self._start = video, start
+        self.size: tuple[int, int] | None = None
+        targets = _checked(targets)
+        frames = range(LAST_FRAME + 1) if frames is None else check_frames(frames)
+        marked = sorted({frame for target in targets for frame in target.boxes})
+        if outside := [frame for frame in marked if frame not in frames]:
+            raise InputError(
+                f"a box is on frame {outside[0]}, outside the chosen frames"
+                f" {frames.start}-{frames[-1]}; say which frame it is on"
+            )
+        # Otherwise the video is read straight through, and needs no index.
+        self._seeks = marked != [0] or any(target.absent for target in targets)
+        if self._seeks:
+            if video.live:
+                raise InputError("a live source takes boxes on its first frame only, and no absences")
+            if marked[-1] >= (length := video.length()):
+                raise InputError(
+                    f"a box is on frame {marked[-1]}, but the video's last frame is {length - 1}"
+                )
+            frames = range(frames.start, min(frames.stop, length))
+        self._frames = frames
+        self._tracks = [Track(target, frames) for target in targets]
+        self._legs = [leg for each in self._tracks for leg in each.legs]
+        self._stretches = [*stretches(self._legs, -1), *stretches(self._legs, 1)]
+        self._times: dict[int, float | None] = {}  # of frames that decoded and have no rows yet
+        self._next = frames.start
+
+    @property
+    def work(self) -> int | None:
+        """About how many frames will be decoded."""
+        total = sum(map(len, self._stretches))
+        if self._seeks:
+            return total
+        return min(total, self.video.count or total) if total <= LAST_FRAME else self.video.count
+
+    def run(self, on_frame: Callable[[], object] = bool) -> Iterator[Finished]:
+        """Backwards first, so that rows can then be given in order while tracking forwards."""
+        faults: list[str] = []
+        for stretch in self._stretches:
+            if self._seeks and stretch == range(self.video.length()):
+                stretch = range(LAST_FRAME + 1)  # on to the end, to learn whether it is cut short
+            for frame, _ in sweep(self.video, stretch, self._legs, self._start, faults):
+                if self.size is None:
+                    self._check_boxes(frame)
+                self._times[frame.number] = frame.time
+                on_frame()
+                if stretch.step > 0:
+                    settled = min(each.settled(frame.number) for each in self._tracks)
+                    yield from self._release(settled, frame)
+        yield from self._release(self._frames[-1]) if self._seeks else self.unfinished()
+        if faults:
+            raise DamagedVideoError("; ".join(dict.fromkeys(faults)))
+
+    def unfinished(self) -> Iterator[Finished]:
+        """After a failure, the rows that were waiting for earlier frames or for another side."""
+        return self._release(max(self._times, default=-1))
+
+    def _check_boxes(self, frame: VideoFrame) -> None:
+        self.size = size = frame.pixels.shape[1], frame.pixels.shape[0]
+        for each in self._tracks:
+            for box in each.target.boxes.values():
+                check_box(box, *size)
+
+    def _release(self, last: int, frame: VideoFrame | None = None) -> Iterator[Finished]:
+        while (number := self._next) <= last:
+            self._next += 1
+            if number in self._times:
+                time = self._times.pop(number)
+            elif all(each.target.is_absent(number) for each in self._tracks):  # so never decoded
+                time = self.video.outline().times[number]
             else:
                 continue
-            rows.append(Row(frame.number, frame.time, name, estimate, given is not None))
-        yield frame, rows
-    if due:
-        raise InputError(f"a box is on frame {due[-1]}, but the video's last frame is {last}")
+            rows = [row for each in self._tracks if (row := each.row(number, time))]
+            for each in self._tracks:
+                each.span_at(number).forget(number)
+            if rows:
+                yield Finished(rows, frame if frame and frame.number == number else None)
 
 
-def track_to_files(
-    video: Video, targets: Targets, table: Path | None, render: Path | None, start: Start = Tracker
-) -> None:
-    """Write the track to `table`, or to standard output, and draw it in the video `render`.
-
-    No file is touched until there is a row to write.
-    """
-    if render:
-        from keepsight.media.encoding import VideoWriter, check_video_name
-
-        check_video_name(render)
-    with ExitStack() as stack:
-        # Rows on a terminal are their own progress report.
-        quiet = (table is None and sys.stdout.isatty()) or None
-        frames = tqdm(video.numbered(), total=video.count, unit=" frames", disable=quiet)
-        writer, film, overlay = None, None, Overlay()
-        for frame, rows in follow(stack.enter_context(frames), targets, start):
-            if not rows:
-                continue
-            time = frame.number / video.rate if frame.time is None else frame.time
-            if writer is None:
-                file = table and stack.enter_context(table.open("w", encoding="utf-8", newline=""))
-                writer, origin = TrackWriter(file or sys.stdout), time
-                if render:
-                    film = stack.enter_context(VideoWriter(render, video.rate, video.pixel_aspect))
-            writer.write(rows)
-            if film:
-                overlay.draw(frame.pixels, rows)
-                film.write(frame.pixels, float(time - origin))
+def _checked(targets: Iterable[Target]) -> list[Target]:
+    by_name: dict[str, Target] = {}
+    for target in targets:
+        if not isinstance(target, Target):
+            raise InputError(f"each target must be a keepsight.Target, not {target!r}")
+        if target.name in by_name:
+            raise InputError(f"two targets are called {target.name!r}")
+        by_name[target.name] = target
+    if not 0 < len(by_name) <= MOST_TARGETS:
+        raise InputError(f"a job takes 1 to {MOST_TARGETS} targets, not {len(by_name)}")
+    return [by_name[name] for name in sorted(by_name, key=natural_key)]

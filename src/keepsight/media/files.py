@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from keepsight.errors import InputError
 
@@ -17,6 +19,29 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_new_folder(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} already exists; name a new or empty folder")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which takes the name `path` only once it is complete."""
+    check_new_folder(path)
+    path = path.resolve()
+    inside = path.is_dir()  # such a folder is kept, as a shell may be in it
+    with TemporaryDirectory(".partial", f".{path.name[:50]}.", path if inside else path.parent) as top:
+        (partial := Path(top, "content")).mkdir()
+        yield partial
+        if inside:
+            for entry in list(partial.iterdir()):
+                entry.rename(path / entry.name)
+        else:
+            partial.rename(path)
 
 
 def safe_name(text: str) -> str:
@@ -35,6 +60,14 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         if not path.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}")
         taken[identity] = "the other output"
+
+
+def check_apart(exports: list[Path], others: list[Path]) -> None:
+    """Refuse an export that another output would be written over, or into."""
+    for index, path in enumerate(exports):
+        for other in (*exports[:index], *exports[index + 1 :], *others):
+            if other.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"the export {path} needs a place apart from the output {other}")
 
 
 def _identity(path: Path) -> object:

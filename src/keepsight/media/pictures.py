@@ -1,5 +1,6 @@
 """Picture files and folders of them."""
 
+import io
 import re
 from pathlib import Path
 
@@ -50,3 +51,10 @@ def colour_pixels(picture: Image.Image, convert: FrameConverter, order: str) -> 
 def read_picture(path: Path) -> NDArray[np.uint8]:
     """A picture as 8-bit RGB."""
     return colour_pixels(open_picture(path), FrameConverter("rgb"), "RGB")
+
+
+def jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
+    """The file of a BGR frame."""
+    content, size = io.BytesIO(), (pixels.shape[1], pixels.shape[0])
+    Image.frombytes("RGB", size, pixels.data, "raw", "BGR").save(content, "JPEG", quality=quality)
+    return content.getvalue()

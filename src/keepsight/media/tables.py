@@ -37,9 +37,13 @@ def split_cells(line: str) -> list[str]:
     return re.split(r"\s*,\s*|\s+", line) if line else []
 
 
+def separator_of(header: str) -> str | None:
+    return next((mark for mark in "\t;|," if mark in header.strip()), None)
+
+
 def split_like(header: str, line: str) -> list[str]:
     """A row that may hold text, split at the separator that `header` uses."""
-    separator = next((mark for mark in "\t;|," if mark in header.strip()), None)
+    separator = separator_of(header)
     try:
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
     except csv.Error:  # a cell of absurd length

@@ -53,6 +53,10 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
             if row and not ignored:
                 box = Box(row[2] - 1, row[3] - 1, row[4], row[5])
                 labels[row[0]].append(Label(f"{path}#{row[1]}", str(path), box))
-        for number, picture in enumerate(list_pictures(path.parents[1] / "img1"), 1):
+        pictures = list_pictures(path.parents[1] / "img1")
+        # A set may hold only some of its frames, under their own numbers.
+        named = all(picture.stem.isdecimal() and int(picture.stem) for picture in pictures)
+        for place_in_folder, picture in enumerate(pictures, 1):
+            number = int(picture.stem) if named else place_in_folder
             if number in labels:
                 yield read_picture(picture), labels[number]

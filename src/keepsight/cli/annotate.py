@@ -1,0 +1,52 @@
+"""`keepsight annotate`."""
+
+import argparse
+from importlib.util import find_spec
+from pathlib import Path
+
+from keepsight.cli.options import AddParser, add_method, chosen_method
+from keepsight.errors import InputError
+
+_EXTRA = ("flask", "waitress")
+
+
+def add_to(add_parser: AddParser) -> None:
+    summary = "label a video in a local page: draw boxes, correct the tracks and export them"
+    parser = add_parser("annotate", help=summary, description=summary)
+    parser.add_argument("video", help="a video file, or a folder of pictures")
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="where the work is saved and resumed from (default: VIDEO.labels.db)",
+    )
+    parser.add_argument("--port", type=_port, default=0, help="(default: any free one)")
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    add_method(parser)
+    parser.set_defaults(run=run)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 1 << 16):
+        raise argparse.ArgumentTypeError(f"expected a port up to 65535, not {text!r}")
+    return int(text)
+
+
+def run(options: argparse.Namespace) -> None:
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        raise InputError(
+            f'the page needs {missing[0]}: run `pip install ".[annotate]"` in Keepsight\'s folder'
+        )
+    from keepsight.annotate.server import serve
+    from keepsight.annotate.session import Session
+    from keepsight.media.files import check_outputs
+    from keepsight.media.video import is_live, read_video
+
+    if is_live(options.video):
+        raise InputError("a live source cannot be labelled; record it first, or use `track`")
+    start, video = chosen_method(options), read_video(options.video)
+    labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
+    check_outputs([labels], video.files)
+    with Session(video, labels, start) as session:
+        serve(session, options.port, browse=not options.no_browser)
+    print(f"Your work is in {labels}; the same command opens it again.")

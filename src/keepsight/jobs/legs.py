@@ -1,0 +1,128 @@
+"""Legs: a tracker's way from one of the user's boxes, forwards or backwards."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.box import Box
+from keepsight.core.estimate import Estimate
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.jobs.targets import joined, span_at
+from keepsight.media.seeking import read_range
+from keepsight.media.video import Video, VideoFrame
+from keepsight.tracker import Tracker
+
+Start = Callable[[NDArray[np.uint8], Box], Tracker]
+
+_WORTH_A_SEEK = 30  # unwanted frames in a row; fewer are decoded and passed over
+
+
+class Origin(NamedTuple):
+    """All that decides a leg's estimates. Legs of one origin differ only in how far they go."""
+
+    frame: int
+    box: Box
+    step: int  # 1 or -1
+    skipped: tuple[range, ...] = ()  # where the target is absent, so the tracker must not look
+
+
+class Leg:
+    def __init__(self, origin: Origin, end: int) -> None:
+        self.origin, self.end = origin, end
+        self.estimates: dict[int, Estimate] = {}
+        self.reached = origin.frame - origin.step  # the estimates are complete up to this frame
+        self.due = origin.frame  # the frame that the tracker needs next
+        self.last_angle = 0.0
+        self._tracker: Tracker | None = None
+
+    @property
+    def done(self) -> bool:
+        return (self.reached - self.end) * self.origin.step >= 0
+
+    def covers(self, frame: int) -> bool:
+        first, _, step, skipped = self.origin
+        return first * step < frame * step <= self.end * step and not span_at(skipped, frame)
+
+    def remaining(self) -> Iterator[range]:
+        """The frames that it still needs, as rising ranges."""
+        low, high = sorted((self.due, self.end))
+        for span in self.origin.skipped:
+            if low < span.start <= high:
+                yield range(low, span.start)
+                low = span.stop
+        yield range(low, high + 1)
+
+    def take(self, frame: VideoFrame, start: Start) -> None:
+        """Go on to the frame that is due or, if that one is damaged, to the next that is not."""
+        first, box, step, _ = self.origin
+        time = None if frame.time is None else frame.time * step
+        if self.due == first:
+            if frame.number != first:
+                raise InputError(
+                    f"frame {first} is damaged; give the box on another, such as {frame.number}"
+                )
+            if self.end != first:
+                self._tracker = start(frame.pixels, box)
+        elif self._tracker and self.covers(frame.number):
+            try:
+                estimate = self.estimates[frame.number] = self._tracker.update(frame.pixels, time=time)
+            except InputError as error:
+                raise InputError(f"frame {frame.number}: {error}") from error
+            self.last_angle = estimate.angle or 0.0
+        self._pass(frame.number)
+
+    def miss(self, frame: int) -> None:
+        """Go on past this frame, since nothing decodes between the one that is due and it."""
+        if self.due == self.origin.frame:
+            raise InputError(f"frame {self.due} is damaged; give the box on another")
+        self._pass(frame)
+
+    def _pass(self, frame: int) -> None:
+        first, _, step, skipped = self.origin
+        self.reached = step * max(step * self.reached, min(step * frame, step * self.end))
+        self.due = frame + step
+        if span := span_at(skipped, self.due):
+            self.due = span.stop if step > 0 else span.start - 1
+        if self.done:
+            self._tracker, self.due = None, first
+
+
+def stretches(legs: Sequence[Leg], step: int) -> list[range]:
+    """The ranges of frames that the unfinished legs of this direction need, in their order."""
+    going = (leg for leg in legs if leg.origin.step == step and not leg.done)
+    spans = joined((span for leg in going for span in leg.remaining()), _WORTH_A_SEEK)
+    return [span[::step] for span in spans[::step]]
+
+
+def sweep(
+    video: Video, frames: range, legs: Sequence[Leg], start: Start, faults: list[str]
+) -> Iterator[tuple[VideoFrame, list[Leg]]]:
+    """Decode these frames once, for every leg that is due on one of them and goes their way.
+
+    Gives each frame with the legs that took it. What is damaged is added to `faults`.
+    """
+    step = frames.step
+    waiting = [
+        (leg.due * step, index)
+        for index, leg in enumerate(legs)
+        if leg.origin.step == step and not leg.done and leg.due in frames
+    ]
+    heapq.heapify(waiting)
+    try:
+        for frame in read_range(video, frames):
+            moved = []
+            while waiting and waiting[0][0] <= frame.number * step:
+                _, index = heapq.heappop(waiting)
+                moved.append(leg := legs[index])
+                leg.take(frame, start)
+                if not leg.done:
+                    heapq.heappush(waiting, (leg.due * step, index))
+            yield frame, moved
+    except DamagedVideoError as error:
+        faults.append(str(error))
+    for _, index in waiting:
+        if legs[index].due in frames:
+            legs[index].miss(frames[-1])
