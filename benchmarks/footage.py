@@ -24,7 +24,7 @@ def long_video(folder: Path, keyframe_every: int, frames: int) -> Path:
     if not stretch.exists():
         _encode(stretch, keyframe_every)
     if not path.exists():
-        _repeat(stretch, path, frames // keyframe_every)
+        repeat(stretch, path, frames // keyframe_every)
     return path
 
 
@@ -46,7 +46,7 @@ def _encode(path: Path, frames: int) -> None:
         container.mux(stream.encode())
 
 
-def _repeat(stretch: Path, path: Path, turns: int) -> None:
+def repeat(stretch: Path, path: Path, turns: int) -> None:
     with av.open(stretch) as template, av.open(path, "w") as video:
         original = template.streams.video[0]
         stream = video.add_stream_from_template(original)

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
-import av
+from footage import repeat
 
 from keepsight.evaluation.synthetic import drifting_fish
 from keepsight.media.encoding import VideoWriter
@@ -25,17 +25,6 @@ def write_loop(path: Path) -> str:
         for number, (pixels, _) in enumerate(shots + shots[::-1]):
             writer.write(pixels, number / 30)
     return ",".join(map(str, shots[0][1]))
-
-
-def repeat(loop: Path, path: Path, frames: int) -> None:
-    with av.open(loop) as template, av.open(path, "w") as video:
-        stream = video.add_stream_from_template(template.streams.video[0])
-        for turn in range(frames // _LOOP):
-            with av.open(loop) as source:
-                for packet in filter(lambda packet: packet.size, source.demux()):
-                    packet.pts = packet.dts = packet.pts + turn * _LOOP * 3000
-                    packet.stream = stream
-                    video.mux(packet)
 
 
 def measure(*arguments: object) -> tuple[float, float]:
@@ -60,7 +49,7 @@ def main() -> None:
         folder = Path(name)
         box = helper.submit(write_loop, folder / "loop.mp4").result()
         for frames in options.frames:
-            repeat(folder / "loop.mp4", folder / "long.mp4", frames)
+            repeat(folder / "loop.mp4", folder / "long.mp4", frames // _LOOP)
             render = ["--render", folder / "track.mp4"] * options.render
             seconds, peak = measure(
                 "track", folder / "long.mp4", "--box", box, "-o", folder / "track.csv", *render

@@ -31,7 +31,7 @@ def result_files(folder: Path) -> dict[str, Path]:
         raise InputError(f"there is no results folder at {folder}")
     nested = {name_key(path.parent.name): path for path in sorted(folder.glob("*/*_001.txt"))}
     files = {name_key(path.stem): path for path in sorted(folder.iterdir()) if is_table(path)}
-    parts = {}
+    parts: dict[str, Path] = {}
     for path in files.values():
         with suppress(InputError, OSError):  # reported when the file is read for its sequence
             parts |= dict.fromkeys(_targets(path), path)

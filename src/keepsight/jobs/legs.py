@@ -68,7 +68,9 @@ class Leg:
                 self._tracker = start(frame.pixels, box)
         elif self._tracker and self.covers(frame.number):
             try:
-                estimate = self.estimates[frame.number] = self._tracker.update(frame.pixels, time=time)
+                estimate = self.estimates[frame.number] = self._tracker.update(
+                    frame.pixels, time=time
+                )
             except InputError as error:
                 raise InputError(f"frame {frame.number}: {error}") from error
             self.last_angle = estimate.angle or 0.0

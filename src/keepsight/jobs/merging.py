@@ -68,7 +68,9 @@ def _best_cut(
     sure of a look-alike.
     """
     along = np.linspace(0, 1, len(ahead) + 2)[1:-1]
-    first, second = (np.array([each.confidence for each in side]) + 1e-6 for side in (ahead, behind))
+    first, second = (
+        np.array([each.confidence for each in side]) + 1e-6 for side in (ahead, behind)
+    )
     if at_last:
         first *= _MISSED ** (along if at_first else 1)
     if at_first:

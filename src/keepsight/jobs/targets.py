@@ -13,7 +13,9 @@ from keepsight.media.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
 MOST_TARGETS = 1000
 
 _BOX = re.compile(r"(?:(?P<name>.*)=)?(?P<box>[^=@]*)(?:@\s*(?P<frame>[0-9]{1,12})\s*)?")
-_SPAN = re.compile(r"\s*(?P<first>[0-9]{1,12})\s*(?:(?P<dash>[-\u2013])\s*(?P<last>[0-9]{1,12})?\s*)?")
+_SPAN = re.compile(
+    r"\s*(?P<first>[0-9]{1,12})\s*(?:(?P<dash>[-\u2013])\s*(?P<last>[0-9]{1,12})?\s*)?"
+)
 
 
 class Target:
@@ -44,13 +46,17 @@ class Target:
         self.absent = joined(map(check_frames, absent))
         for frame in self.boxes:
             if self.is_absent(frame):
-                raise InputError(f"{name!r} has a box on frame {frame}, so it cannot be absent there")
+                raise InputError(
+                    f"{name!r} has a box on frame {frame}, so it cannot be absent there"
+                )
 
     def is_absent(self, frame: int) -> bool:
         return span_at(self.absent, frame) is not None
 
     def __repr__(self) -> str:
-        return f"Target({self.name!r}, {self.boxes}, absent={self.absent}, category={self.category!r})"
+        return (
+            f"Target({self.name!r}, {self.boxes}, absent={self.absent}, category={self.category!r})"
+        )
 
 
 def _as_box(values: Iterable[SupportsFloat]) -> Box:
@@ -115,7 +121,9 @@ def parse_targets(
         absent[whose or next(iter(given))].append(parse_frames(span))
     categories = parse_classes(classes, given)
     return [
-        Target(name, given[name], absent=absent[name], category=categories.get(name, DEFAULT_CATEGORY))
+        Target(
+            name, given[name], absent=absent[name], category=categories.get(name, DEFAULT_CATEGORY)
+        )
         for name in given
     ]
 

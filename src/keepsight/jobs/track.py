@@ -74,7 +74,9 @@ class Job:
         self._seeks = marked != [0] or any(target.absent for target in targets)
         if self._seeks:
             if video.live:
-                raise InputError("a live source takes boxes on its first frame only, and no absences")
+                raise InputError(
+                    "a live source takes boxes on its first frame only, and no absences"
+                )
             if marked[-1] >= (length := video.length()):
                 raise InputError(
                     f"a box is on frame {marked[-1]}, but the video's last frame is {length - 1}"

@@ -40,7 +40,7 @@ def fraction(ratio: av.AVRational | None, otherwise: Fraction) -> Fraction:
 
 
 class _Survey(NamedTuple):
-    index: PacketIndex
+    packets: PacketIndex
     first: av.VideoFrame
     outline: Outline
 
@@ -117,7 +117,9 @@ class VideoFile(Video):
         fault = ledger.fault(self._stated_end)
         keyframes = [key.number for key in index.keys]
         fault = fault and f"{self._path} is damaged: {fault}"
-        return _Survey(index, first, Outline(index.times, keyframes, self._upright(first).size, fault))
+        return _Survey(
+            index, first, Outline(index.times, keyframes, self._upright(first).size, fault)
+        )
 
     @contextmanager
     def seeker(self) -> Iterator[Seek]:

@@ -34,7 +34,9 @@ def new_folder(path: Path) -> Iterator[Path]:
     check_new_folder(path)
     path = path.resolve()
     inside = path.is_dir()  # such a folder is kept, as a shell may be in it
-    with TemporaryDirectory(".partial", f".{path.name[:50]}.", path if inside else path.parent) as top:
+    with TemporaryDirectory(
+        ".partial", f".{path.name[:50]}.", path if inside else path.parent
+    ) as top:
         (partial := Path(top, "content")).mkdir()
         yield partial
         if inside:

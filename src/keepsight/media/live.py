@@ -133,7 +133,8 @@ class _Feed:
     def _put(self, packet: "av.Packet[Any] | None") -> None:
         while not self._closed.is_set():
             with suppress(Full):
-                return self._queue.put(packet, timeout=0.1)
+                self._queue.put(packet, timeout=0.1)
+                return
 
     def __iter__(self) -> "Iterator[tuple[av.Packet[Any] | None, bool]]":
         """Each packet and then None, and whether it had to be waited for."""

@@ -21,7 +21,9 @@ def track_boxes(path: Path, target: str, frames: int | None, *, sure_only: bool 
     """NaN where there is no row or box and, with `sure_only`, where the box is only a guess."""
     rows = _by_target(path)[target]
     if frames is not None and rows[-1].frame >= frames:
-        raise InputError(f"{path} has a row for frame {rows[-1].frame}, but there are {frames} frames")
+        raise InputError(
+            f"{path} has a row for frame {rows[-1].frame}, but there are {frames} frames"
+        )
     boxes = np.full((frames or rows[-1].frame + 1, 4), np.nan)
     for row in rows:
         if row.estimate.status == Status.TRACKING or not sure_only:

@@ -168,7 +168,9 @@ def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
     if not math.isfinite((time or 0) + (angle or 0)):
         raise InputError(f"{place}: time and angle must be finite")
 
-    box = Box(*to_numbers([cells[side] for side in Box._fields], place, comma_separated=comma_separated))
+    box = Box(
+        *to_numbers([cells[side] for side in Box._fields], place, comma_separated=comma_separated)
+    )
     if all(map(math.isnan, box)):  # also how a person blanks a row to say so
         return Row(int(frame[1]), time, name, ABSENT, True)
     if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ class Exported(NamedTuple):
     def __str__(self) -> str:
         unsure = f" Left out {self.left_out} on which a target was occluded, lost or not tracked."
         return f"Wrote {self.frames} frames to {self.path}.{unsure if self.left_out else ''}"
+
+
+class _Undecoded(Exception):
+    def __init__(self, frames: Iterable[int]) -> None:
+        self.frames = set(frames)
 
 
 def check_export(form: str, path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -82,11 +88,18 @@ def export(
         raise InputError("the frames can be saved only from a video file or a folder of pictures")
     labels = Labels(ordered, Footage.of(video, size, ordered), classes or {}, images)
     layout = _LAYOUTS[form](labels)
-    with new_folder(path) as folder:
-        for name, content in layout.files:
-            _write(folder / name, content.encode())
-        if images and video and layout.pictures:
-            _write_pictures(video, layout.pictures, folder)
+    try:
+        with new_folder(path) as folder:
+            for name, content in layout.files:
+                _write(folder / name, content.encode())
+            if images and video and layout.pictures:
+                _write_pictures(video, layout.pictures, folder)
+    except _Undecoded as undecoded:
+        # An absence may run over damaged frames, but a box needs its picture.
+        if boxed := [r.frame for r in ordered if r.frame in undecoded.frames and not r.absent]:
+            raise InputError(f"frame {boxed[0]} has a box, but does not decode") from None
+        rows = (row for row in ordered if row.frame not in undecoded.frames)
+        return export(rows, form, path, video=video, classes=classes, images=True)
     return Exported(path, len(labels.frames) - layout.left_out, layout.left_out)
 
 
@@ -97,12 +110,9 @@ def _write(path: Path, content: bytes) -> None:
 
 def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> None:
     due = dict(names)
-    try:
+    with suppress(DamagedVideoError):
         for frame in read_range(video, range(min(due), max(due) + 1)):
             if name := due.pop(frame.number, None):
                 _write(folder / name, jpeg(frame.pixels, _JPEG_QUALITY))
-    except DamagedVideoError:
-        if due:  # damage elsewhere does not harm the export
-            raise
     if due:
-        raise InputError(f"frame {min(due)} of {video.name} has rows, but does not decode")
+        raise _Undecoded(due.keys())

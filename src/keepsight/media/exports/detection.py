@@ -45,7 +45,8 @@ def coco(labels: Labels) -> Layout:
         "licenses": [],
         "categories": [{"id": n, "name": name, "supercategory": ""} for name, n in classes.items()],
         "images": [
-            {"id": frame + 1, "file_name": f"{_stem(labels, frame)}.jpg", **size} for frame in frames
+            {"id": frame + 1, "file_name": f"{_stem(labels, frame)}.jpg", **size}
+            for frame in frames
         ],
         "annotations": [
             {
@@ -68,13 +69,21 @@ def yolo(labels: Labels) -> Layout:
     frames, width, height = _sure_frames(labels), labels.footage.width, labels.footage.height
     classes = {name: number for number, name in enumerate(labels.categories)}
     # A JSON string is also a quoted YAML string.
-    names = "".join(f"  {n}: {json.dumps(name, ensure_ascii=False)}\n" for name, n in classes.items())
+    names = "".join(
+        f"  {n}: {json.dumps(name, ensure_ascii=False)}\n" for name, n in classes.items()
+    )
     files = [("data.yaml", f"train: images/train\nval: images/train\nnames:\n{names}")]
     for frame, boxes in frames.items():
         lines = []
         for target, box in boxes:
             x, y = box.centre
-            values = (classes[target.category], x / width, y / height, box.width / width, box.height / height)
+            values = (
+                classes[target.category],
+                x / width,
+                y / height,
+                box.width / width,
+                box.height / height,
+            )
             lines.append(" ".join(decimal(value, 6) for value in values) + "\n")
         files.append((f"labels/train/{_stem(labels, frame)}.txt", "".join(lines)))
     return _layout(labels, files, list(frames))

@@ -84,7 +84,9 @@ class Labels:
         if unknown := classes.keys() - categories.keys():
             raise InputError(f"a class is given for {min(unknown)!r}, but there is no such target")
         self.targets = {
-            name: Labelled(number, name, check_name(classes.get(name, categories[name]), "class"), {})
+            name: Labelled(
+                number, name, check_name(classes.get(name, categories[name]), "class"), {}
+            )
             for number, name in enumerate(sorted(categories, key=natural_key), 1)
         }
         self.categories = sorted({t.category for t in self.targets.values()}, key=natural_key)
@@ -96,12 +98,14 @@ class Labels:
 
     def roster(self) -> tuple[str, str]:
         """A file of names and classes, for formats that have only numbers."""
-        listed = [{"id": t.number, "name": t.name, "class": t.category} for t in self.targets.values()]
+        listed = [
+            {"id": t.number, "name": t.name, "class": t.category} for t in self.targets.values()
+        ]
         return "targets.json", json_text(listed)
 
 
 def _as_saved(row: Row) -> Row:
-    """With the CSV's precision, so that an export is the same whether or not it went through one."""
+    """With the CSV's precision, so that an export is the same with or without a CSV between."""
     box = row.estimate.box if row.given else Box(*(round(value, 2) for value in row.estimate.box))
     estimate = replace(row.estimate, box=box, confidence=round(row.estimate.confidence, 3))
     return row._replace(estimate=estimate, time=row.time and round(row.time, 6))

@@ -12,7 +12,9 @@ def lay_out(labels: Labels) -> Layout:
         for row in rows:
             if frame in (target := labels.targets[row.target]).seen:
                 x, y, width, height = row.estimate.box
-                start = ",".join(map(decimal, (frame + 1, target.number, x + 1, y + 1, width, height)))
+                start = ",".join(
+                    map(decimal, (frame + 1, target.number, x + 1, y + 1, width, height))
+                )
                 visible = int(row.estimate.status == Status.TRACKING)
                 result.append(f"{start},{decimal(row.estimate.confidence)},-1,-1,-1\n")
                 truth.append(f"{start},1,{classes[target.category]},{visible}\n")

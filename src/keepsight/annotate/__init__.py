@@ -1,0 +1,1 @@
+"""The local page for labelling a video, and its server."""

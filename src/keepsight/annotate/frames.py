@@ -1,0 +1,52 @@
+"""The frames that the page shows."""
+
+from contextlib import ExitStack
+from threading import Lock
+
+from keepsight.media.seeking import FrameCache
+from keepsight.media.video import Outline, Video, VideoFrame
+
+
+class Overtaken(Exception):
+    """A frame that was asked for ahead of time had to make way for one that is needed now."""
+
+
+class Frames:
+    """Any thread may call it."""
+
+    def __init__(self, video: Video) -> None:
+        self._video, self._stack = video, ExitStack()
+        # Read now, as it needs no index, and shows whether anything decodes.
+        self.first = frame if (frame := next(video.numbered())).number == 0 else None
+        self._cache: FrameCache | None = None
+        self._decoding, self._indexing = Lock(), Lock()
+        self._needed: set[object] = set()
+
+    def outline(self) -> Outline:
+        with self._indexing:
+            return self._video.outline()
+
+    def get(self, number: int, *, ahead: bool = False) -> VideoFrame | None:
+        """None if there is no such frame, or it does not decode."""
+        if not 0 <= number < len((outline := self.outline()).times):
+            return None
+        request = object()
+        if not ahead:
+            self._needed.add(request)
+        try:
+            with self._decoding:
+                if self._cache is None:
+                    self._cache = FrameCache(
+                        outline, self._stack.enter_context(self._video.seeker())
+                    )
+                frame = self._cache.get(number, lambda: ahead and bool(self._needed))
+                if frame is None and ahead:
+                    raise Overtaken
+                return frame
+        finally:
+            self._needed.discard(request)
+
+    def close(self) -> None:
+        with self._decoding:
+            self._cache = None
+            self._stack.close()

@@ -1,0 +1,150 @@
+// A lane for each target, in which a bar's height is the confidence and its colour the status.
+
+import { clamp, colour, freshContext, pointerAt, shortened, wheelZoom } from "./canvas.js";
+
+const [RULER, LANE, NAMES, RIGHT] = [26, 32, 130, 16]; // pixels
+const FEWEST_FRAMES = 30;
+// Where many frames share a pixel it shows the worst, so that one bad frame is never hidden.
+const SEVERITY = { absent: 0, given: 1, tracking: 1, unsure: 2, occluded: 3, lost: 4 };
+
+export class Timeline {
+  #first = 0;
+  #count = Infinity;
+  #followed = 0;
+  #lanes = document.createElement("canvas"); // drawn again only when the labels or the view change
+  #drawn = "";
+
+  constructor(canvas, app) {
+    Object.assign(this, { canvas, app });
+    canvas.onpointerdown = (event) => {
+      const [x, y] = pointerAt(event, canvas);
+      const target = [...app.labels.targets.values()][Math.floor((y - RULER) / LANE)];
+      if (target) app.select(target);
+      if (x < NAMES - 10) return;
+      canvas.setPointerCapture(event.pointerId);
+      app.player.go(this.#nearBox(target, x) ?? this.#frameAt(x));
+    };
+    canvas.onpointermove = (event) => {
+      if (canvas.hasPointerCapture(event.pointerId)) app.player.go(this.#frameAt(pointerAt(event, canvas)[0]));
+    };
+    canvas.onwheel = (event) => {
+      const [x] = pointerAt(event, canvas);
+      if (x < NAMES) return; // there the wheel scrolls through the lanes
+      event.preventDefault();
+      this.#first += (event.deltaX * this.#count) / this.#width;
+      this.zoomBy(wheelZoom(event), this.#frameAt(x));
+    };
+  }
+
+  get #width() {
+    return this.canvas.clientWidth - NAMES - RIGHT;
+  }
+
+  #x(frame) {
+    return NAMES + ((frame - this.#first) * this.#width) / this.#count;
+  }
+
+  #frameAt(x) {
+    return Math.floor(this.#first + ((x - NAMES) * this.#count) / this.#width);
+  }
+
+  #nearBox(target, x) {
+    return [...(target?.given.keys() ?? [])].find((frame) => Math.abs(this.#x(frame + 0.5) - x) < 5);
+  }
+
+  zoomBy(factor, around = this.app.player.wanted) {
+    const { length } = this.app.player;
+    const count = clamp(this.#count / factor, Math.min(FEWEST_FRAMES, length), length);
+    this.#first = around - ((around - this.#first) * count) / this.#count;
+    this.#count = count;
+    this.app.changed();
+  }
+
+  draw() {
+    const { player, labels, selected, absentFrom, ready } = this.app;
+    if (!ready) return;
+    this.#count = Math.min(this.#count, player.length);
+    const unseen = player.wanted < this.#first || player.wanted + 1 > this.#first + this.#count;
+    if (unseen && player.wanted !== this.#followed) this.#first = player.wanted - this.#count / 2;
+    this.#followed = player.wanted;
+    this.#first = clamp(this.#first, 0, player.length - this.#count);
+
+    const height = RULER + Math.max(labels.targets.size, 1) * LANE + 4;
+    this.canvas.style.height = `${height}px`;
+    const pen = freshContext(this.canvas);
+    const view = [labels.state.revision, labels.state.edits, selected?.id, this.#first, this.#count, this.canvas.width].join();
+    if (view === this.#drawn) {
+      pen.drawImage(this.#lanes, 0, 0, this.canvas.clientWidth, height);
+    } else {
+      this.#drawRuler(pen);
+      [...labels.targets.values()].forEach((target, lane) => this.#drawLane(pen, target, RULER + lane * LANE));
+      Object.assign(this.#lanes, { width: this.canvas.width, height: this.canvas.height });
+      this.#lanes.getContext("2d").drawImage(this.canvas, 0, 0);
+      this.#drawn = view;
+    }
+
+    pen.rect(NAMES - 6, 0, this.#width + 12, height);
+    pen.clip();
+    if (absentFrom !== null) {
+      const [from, to] = [Math.min(absentFrom, player.wanted), Math.max(absentFrom, player.wanted) + 1];
+      const lane = [...labels.targets.values()].indexOf(selected);
+      pen.fillStyle = `${colour("absent")}dd`;
+      pen.fillRect(this.#x(from), RULER + lane * LANE, this.#x(to) - this.#x(from), LANE - 4);
+    }
+    const x = this.#x(player.wanted + 0.5);
+    pen.fillStyle = colour("accent");
+    pen.fillRect(x - 1, 14, 2, height);
+    pen.fill(new Path2D(`M${x - 6} 14h12l-6 8z`));
+  }
+
+  #drawRuler(pen) {
+    const least = (80 * this.#count) / this.#width;
+    const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+    const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= least);
+    Object.assign(pen, { fillStyle: colour("quiet"), textAlign: "center" });
+    for (let frame = Math.ceil(this.#first / step) * step; frame < this.#first + this.#count; frame += step) {
+      pen.fillText(frame, this.#x(frame + 0.5), 8);
+      pen.fillRect(this.#x(frame + 0.5), 17, 1, 5);
+    }
+    Object.assign(pen, { fillStyle: colour("back"), textAlign: "left" });
+    pen.fillRect(NAMES, RULER, this.#width, LANE - 4);
+  }
+
+  #drawLane(pen, target, top) {
+    const [height, middle] = [LANE - 4, top + LANE / 2 - 2];
+    pen.fillStyle = target.colour;
+    pen.fillRect(12, middle - 5, 10, 10);
+    pen.fillStyle = colour(target === this.app.selected ? "text" : "quiet");
+    pen.fillText(shortened(target.name, 14), 29, middle + 1, NAMES - 38);
+    pen.fillStyle = colour("back");
+    pen.fillRect(NAMES, top, this.#width, height);
+    for (let x = NAMES; x < NAMES + this.#width; x++) {
+      const worst = this.#worst(target, this.#frameAt(x), this.#frameAt(x + 1));
+      if (!worst) continue;
+      const bar = worst.kind === "absent" ? height : Math.max(worst.confidence * height, 4);
+      pen.fillStyle = colour(worst.kind === "given" ? "tracking" : worst.kind);
+      pen.fillRect(x, top + height - bar, 1, bar);
+      if (SEVERITY[worst.kind] > SEVERITY.tracking) {
+        pen.fillStyle += "40";
+        pen.fillRect(x, top, 1, height - bar);
+      }
+    }
+    Object.assign(pen, { fillStyle: colour("given"), strokeStyle: colour("back") });
+    for (const frame of target.given.keys()) {
+      if (frame + 1 <= this.#first || frame >= this.#first + this.#count) continue;
+      const diamond = new Path2D(`M${this.#x(frame + 0.5)} ${middle - 7}l7 7l-7 7l-7 -7z`);
+      pen.fill(diamond);
+      pen.stroke(diamond);
+    }
+  }
+
+  #worst(target, from, to) {
+    const badness = ({ kind, confidence = 1 }) => SEVERITY[kind] - confidence / 2;
+    let worst = target.at(from);
+    for (let frame = from + 1; frame < to; frame++) {
+      const here = target.at(frame);
+      if (here && (!worst || badness(here) > badness(worst))) worst = here;
+    }
+    return worst;
+  }
+}

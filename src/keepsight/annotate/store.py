@@ -1,0 +1,199 @@
+"""The labels file: an SQLite database, in which each change is one transaction.
+
+docs/formats.md describes it.
+"""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from keepsight.core.box import Box
+from keepsight.core.estimate import Estimate, Status
+from keepsight.errors import InputError
+from keepsight.jobs.legs import Leg, Origin
+from keepsight.jobs.targets import Target
+from keepsight.media.video import Video
+
+FORMAT_VERSION = 1
+
+Targets = Mapping[int, Target]
+"""By an id that stays the same when a target is renamed."""
+
+_APPLICATION = int.from_bytes(b"Keep")
+_MOST_VERSIONS = 200
+_TABLES = (
+    "labels (video TEXT NOT NULL, version INTEGER NOT NULL)",
+    "versions (id INTEGER PRIMARY KEY, targets TEXT NOT NULL)",
+    "legs (id INTEGER PRIMARY KEY, origin TEXT UNIQUE NOT NULL, reached INTEGER NOT NULL)",
+    "estimates (leg INTEGER REFERENCES legs ON DELETE CASCADE, frame INTEGER, x REAL, y REAL,"
+    " width REAL, height REAL, confidence REAL, status TEXT, angle REAL,"
+    " PRIMARY KEY (leg, frame)) WITHOUT ROWID",
+)
+
+
+class Store:
+    """For one thread at a time. The file stays locked, so two servers cannot share it."""
+
+    def __init__(self, path: Path, video: Video) -> None:
+        self.path = path
+        try:
+            self._db = sqlite3.connect(
+                path.absolute(), 0, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise InputError(f"cannot write {path}; choose another place with --labels") from error
+        try:
+            self._open(_fingerprint(video))
+        except BaseException:
+            self._db.close()
+            raise
+
+    def _open(self, fingerprint: str) -> None:
+        with self._errors():
+            self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._db.execute("PRAGMA foreign_keys = ON")
+        with self._transaction() as db:
+            if not self._value("SELECT count(*) FROM sqlite_master"):
+                for table in _TABLES:
+                    db.execute(f"CREATE TABLE {table}")
+                db.execute("INSERT INTO labels VALUES (?, 0)", [fingerprint])
+                db.execute("INSERT INTO versions VALUES (0, '[]')")
+                db.execute(f"PRAGMA application_id = {_APPLICATION}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            if self._value("PRAGMA application_id") != _APPLICATION:
+                raise InputError(f"{self.path} is not a labels file from `keepsight annotate`")
+            if (version := self._value("PRAGMA user_version")) > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has format version {version}, which needs a newer Keepsight"
+                )
+            if not self._value("SELECT count(*) FROM labels WHERE video = ?", fingerprint):
+                raise InputError(
+                    f"{self.path} holds the labels of other footage; name a new file with --labels"
+                )
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(f"{self.path} is open in another `keepsight annotate`") from error
+            raise InputError(f"cannot use the labels file {self.path}: {error}") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._errors(), self._db:
+            self._db.execute("BEGIN EXCLUSIVE")
+            yield self._db
+
+    def _value(self, query: str, *values: object) -> int:
+        return self._db.execute(query, values).fetchone()[0]
+
+    def targets(self) -> Targets:
+        with self._errors():
+            (text,) = self._db.execute(
+                "SELECT targets FROM versions, labels WHERE id = version"
+            ).fetchone()
+        return {
+            each["id"]: Target(
+                each["name"],
+                {frame: box for frame, *box in each["boxes"]},
+                absent=[range(first, last + 1) for first, last in each["absent"]],
+                category=each["class"],
+            )
+            for each in json.loads(text)
+        }
+
+    def save(self, targets: Targets) -> None:
+        """Add a version after the present one, in place of any that were undone."""
+        with self._transaction() as db:
+            version = self._value("SELECT version FROM labels") + 1
+            db.execute(
+                "DELETE FROM versions WHERE id >= ? OR id < ?", [version, version - _MOST_VERSIONS]
+            )
+            db.execute(
+                "INSERT INTO versions VALUES (?, ?)", [version, json.dumps(described(targets))]
+            )
+            db.execute("UPDATE labels SET version = ?", [version])
+
+    def can_move(self, step: int) -> bool:
+        return bool(
+            self._value("SELECT count(*) FROM versions, labels WHERE id = version + ?", step)
+        )
+
+    def move(self, step: int) -> None:
+        """Undo with -1, and redo with 1."""
+        with self._transaction() as db:
+            if self.can_move(step):
+                db.execute("UPDATE labels SET version = version + ?", [step])
+
+    def load_leg(self, target: int, leg: Leg) -> None:
+        """Give a new leg whatever was tracked from its origin before."""
+        with self._errors():
+            query = "SELECT id, reached FROM legs WHERE origin = ?"
+            if found := self._db.execute(query, [_key(target, leg.origin)]).fetchone():
+                rows = self._db.execute("SELECT * FROM estimates WHERE leg = ?", found[:1])
+                for _, frame, *box, confidence, status, angle in rows:
+                    leg.estimates[frame] = Estimate(Box(*box), confidence, Status(status), angle)
+                leg.reached = found[1]
+
+    def save_legs(self, progress: Mapping[tuple[int, Leg], Iterable[int]]) -> None:
+        """For each target's leg, the frames that it has taken since it was last saved."""
+        with self._transaction() as db:
+            for (target, leg), frames in progress.items():
+                key = _key(target, leg.origin)
+                db.execute("INSERT OR IGNORE INTO legs VALUES (NULL, ?, 0)", [key])
+                db.execute("UPDATE legs SET reached = ? WHERE origin = ?", [leg.reached, key])
+                number = self._value("SELECT id FROM legs WHERE origin = ?", key)
+                rows = (
+                    (
+                        number,
+                        frame,
+                        *map(float, (*each.box, each.confidence)),
+                        each.status.value,
+                        None if each.angle is None else float(each.angle),
+                    )
+                    for frame in frames
+                    if (each := leg.estimates.get(frame))
+                )
+                db.executemany("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def keep_legs(self, kept: Iterable[tuple[int, Origin]]) -> None:
+        """Delete all others."""
+        keys = {_key(target, origin) for target, origin in kept}
+        with self._transaction() as db:
+            stale = [row for row in db.execute("SELECT origin FROM legs") if row[0] not in keys]
+            db.executemany("DELETE FROM legs WHERE origin = ?", stale)
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def described(targets: Targets) -> list[dict[str, object]]:
+    """As JSON has them, in the file and for the page."""
+    return [
+        {
+            "id": number,
+            "name": target.name,
+            "class": target.category,
+            "boxes": [[frame, *box] for frame, box in target.boxes.items()],
+            "absent": [[span[0], span[-1]] for span in target.absent],
+        }
+        for number, target in targets.items()
+    ]
+
+
+def _key(target: int, origin: Origin) -> str:
+    skipped = [[span[0], span[-1]] for span in origin.skipped]
+    return json.dumps([target, origin.frame, origin.box, origin.step, skipped])
+
+
+def _fingerprint(video: Video) -> str:
+    """The same for a copy of the footage, wherever it is."""
+    first = video.files[0]
+    with first.open("rb") as file:
+        digest = hashlib.sha256(file.read(1 << 20)).hexdigest()
+    return f"{len(video.files)} {first.stat().st_size} {digest}"
