@@ -1,7 +1,7 @@
 """The tracks of the present targets, and which of their frames changed when."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Mapping
 from functools import partial
 
 import numpy as np
@@ -67,14 +67,15 @@ class Board:
             leg for leg in reversed(self._legs.values()) if leg in self._owners and not leg.done
         ]
 
-    def note(self, legs: Iterable[Leg], frame: int) -> None:
-        """These legs have gone past this frame."""
+    def note(self, taken: Mapping[Leg, list[int]]) -> None:
+        """These legs have gone past these frames."""
         self.revision += 1
-        for leg in legs:
+        for leg, frames in taken.items():
             target, span = self._owners[leg]
-            self._unsaved.setdefault((target, leg), []).append(frame)
-            merged = span.two_sided and span.done
-            self._touch(target, span.frames if merged else range(frame, frame + 1))
+            self._unsaved.setdefault((target, leg), []).extend(frames)
+            self._changed[target][frames] = self.revision
+            if span.two_sided and span.done:  # and so is merged now
+                self._touch(target, span.frames)
 
     def save(self) -> None:
         if self._unsaved:

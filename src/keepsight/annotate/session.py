@@ -12,7 +12,7 @@ from keepsight.annotate.edits import edited
 from keepsight.annotate.frames import Frames
 from keepsight.annotate.store import Store, Targets, described
 from keepsight.errors import InputError
-from keepsight.jobs.legs import Leg, Start, stretches, sweep
+from keepsight.jobs.legs import Progress, Start, stretches, sweep
 from keepsight.jobs.spans import Track
 from keepsight.media.files import safe_name
 from keepsight.media.video import Video
@@ -146,7 +146,7 @@ class Session:
                     ways.pop()
                     continue
                 with self._lock:
-                    board.note(*progress)
+                    board.note(progress.taken)
                     if time.monotonic() - saved > _SAVE_EVERY:
                         board.save()
                         saved = time.monotonic()
@@ -154,14 +154,9 @@ class Session:
             with self._lock:
                 board.save()
 
-    def _way(self, board: Board, step: int) -> Iterator[tuple[list[Leg], int]]:
+    def _way(self, board: Board, step: int) -> Iterator[Progress]:
         """Begins where the newest leg is due; others join as it reaches them."""
         while legs := [leg for leg in board.pending() if leg.origin.step == step]:
             due = legs[0].due
             frames = next(each for each in stretches(legs, step) if due in each)
-            frames = range(due, frames.stop, step)
-            unfinished = set(legs)
-            for frame, moved in sweep(self.video, frames, legs, self._start, []):
-                unfinished.difference_update(leg for leg in moved if leg.done)
-                yield moved, frame.number
-            yield [leg for leg in unfinished if leg.done], frames[-1]  # ended by damaged frames
+            yield from sweep(self.video, range(due, frames.stop, step), legs, self._start, [])

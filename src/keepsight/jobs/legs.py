@@ -18,6 +18,7 @@ from keepsight.tracker import Tracker
 Start = Callable[[NDArray[np.uint8], Box], Tracker]
 
 _WORTH_A_SEEK = 30  # unwanted frames in a row; fewer are decoded and passed over
+_BATCH_FRAMES, _BATCH_BYTES = 8, 48_000_000
 
 
 class Origin(NamedTuple):
@@ -99,12 +100,17 @@ def stretches(legs: Sequence[Leg], step: int) -> list[range]:
     return [span[::step] for span in spans[::step]]
 
 
+class Progress(NamedTuple):
+    frames: list[VideoFrame]  # emptied when the sweep goes on
+    taken: dict[Leg, list[int]]  # the frames that each leg went past
+
+
 def sweep(
     video: Video, frames: range, legs: Sequence[Leg], start: Start, faults: list[str]
-) -> Iterator[tuple[VideoFrame, list[Leg]]]:
+) -> Iterator[Progress]:
     """Decode these frames once, for every leg that is due on one of them and goes their way.
 
-    Gives each frame with the legs that took it. What is damaged is added to `faults`.
+    What is damaged is added to `faults`.
     """
     step = frames.step
     waiting = [
@@ -113,18 +119,38 @@ def sweep(
         if leg.origin.step == step and not leg.done and leg.due in frames
     ]
     heapq.heapify(waiting)
+    for batch in _batches(video, frames, faults):
+        taken: dict[Leg, list[int]] = {}
+        while waiting and waiting[0][0] <= batch[-1].number * step:
+            _, index = heapq.heappop(waiting)
+            leg = legs[index]
+            try:
+                for frame in batch:
+                    if not leg.done and leg.due * step <= frame.number * step:
+                        leg.take(frame, start)
+                        taken.setdefault(leg, []).append(frame.number)
+            except InputError:
+                yield Progress([f for f in batch if f.number * step < leg.due * step], taken)
+                raise
+            if not leg.done:
+                heapq.heappush(waiting, (leg.due * step, index))
+        yield Progress(batch, taken)
+    missed = [legs[index] for _, index in waiting if legs[index].due in frames]
+    for leg in missed:
+        leg.miss(frames[-1])
+    yield Progress([], {leg: [] for leg in missed})
+
+
+def _batches(video: Video, frames: range, faults: list[str]) -> Iterator[list[VideoFrame]]:
+    """A few frames at a time: a tracker is faster while nothing else empties its caches."""
+    batch: list[VideoFrame] = []
     try:
         for frame in read_range(video, frames):
-            moved = []
-            while waiting and waiting[0][0] <= frame.number * step:
-                _, index = heapq.heappop(waiting)
-                moved.append(leg := legs[index])
-                leg.take(frame, start)
-                if not leg.done:
-                    heapq.heappush(waiting, (leg.due * step, index))
-            yield frame, moved
+            batch.append(frame)
+            if video.live or len(batch) >= min(_BATCH_FRAMES, _BATCH_BYTES / frame.pixels.nbytes):
+                yield batch
+                batch.clear()
     except DamagedVideoError as error:
         faults.append(str(error))
-    for _, index in waiting:
-        if legs[index].due in frames:
-            legs[index].miss(frames[-1])
+    if batch:
+        yield batch

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from keepsight.errors import DamagedVideoError, InputError
@@ -103,7 +104,8 @@ class Job:
         for stretch in self._stretches:
             if self._seeks and stretch == range(self.video.length()):
                 stretch = range(LAST_FRAME + 1)  # on to the end, to learn whether it is cut short
-            for frame, _ in sweep(self.video, stretch, self._legs, self._start, faults):
+            swept = sweep(self.video, stretch, self._legs, self._start, faults)
+            for frame in chain.from_iterable(progress.frames for progress in swept):
                 if self.size is None:
                     self._check_boxes(frame)
                 self._times[frame.number] = frame.time

@@ -1,5 +1,7 @@
 """Decoded frames as a player shows them."""
 
+import weakref
+from collections import deque
 from fractions import Fraction
 
 import av
@@ -23,6 +25,7 @@ class Upright:
         steps = [("transpose", "cclock_flip")] * self.turns
         steps += [("hflip", "")] * bool(across < 0) + [("vflip", "")] * bool(down < 0)
         self._reformatter, self._graph = VideoReformatter(), None
+        self._spare: deque[av.VideoFrame] = deque(maxlen=10)
         self._stored = first.width, first.height
         self.size = self._stored[::-1] if self.turns else self._stored
         if steps:
@@ -40,5 +43,14 @@ class Upright:
         if self._graph:
             self._graph.vpush(frame)
             frame = self._graph.vpull()
-        pixels = self._reformatter.reformat(frame, format="bgr24").to_ndarray()
-        return np.ascontiguousarray(pixels, np.uint8)
+        width, height = frame.width, frame.height
+        if width % 16:  # which `reformat_to` refuses
+            pixels = self._reformatter.reformat(frame, format="bgr24").to_ndarray()
+            return np.ascontiguousarray(pixels, np.uint8)
+        # Fresh memory costs more than the conversion, so that of a dropped frame is used again.
+        converted = self._spare.pop() if self._spare else av.VideoFrame(width, height, "bgr24")
+        self._reformatter.reformat_to(frame, converted)
+        memory = np.frombuffer(converted.planes[0], np.uint8)  # the base of every view of it
+        weakref.finalize(memory, self._spare.append, converted)
+        lines = memory.reshape(height, -1)[:, : 3 * width]
+        return np.ascontiguousarray(lines).reshape(height, width, 3)

@@ -1,0 +1,86 @@
+"""How quickly `keepsight annotate` shows frames of a 10-minute 1080p video, in Chromium."""
+
+import argparse
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from footage import RATE, long_video
+from playwright.sync_api import Page, sync_playwright
+
+_FRAMES = 600 * RATE
+
+# Resolves, in milliseconds from the input, once the frame has been drawn and the browser is free again.
+_TIMED = """([frame, key]) => new Promise((resolve) => {
+  const [stage, field] = ["stage", "frame"].map((id) => document.getElementById(id));
+  const began = performance.now();
+  const watch = new MutationObserver(() => {
+    if (stage.dataset.frame !== String(frame)) return;
+    watch.disconnect();
+    setTimeout(() => resolve(performance.now() - began));
+  });
+  watch.observe(stage, { attributeFilter: ["data-frame"] });
+  if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  else Object.assign(field, { value: frame }).dispatchEvent(new Event("change"));
+})"""
+_START_UP = """new MutationObserver(() => {
+  if (document.querySelector("[data-frame]")) window.drawn ??= Date.now();
+  if (document.getElementById("clock")?.textContent) window.ready ??= Date.now();
+}).observe(document, { subtree: true, childList: true, attributeFilter: ["data-frame"] })"""
+
+
+def moves(page: Page, jumps: int, pause: float) -> dict[str, list[float]]:
+    """Jumps to random frames, of which two in five are followed by 20 steps, on or back."""
+    times: dict[str, list[float]] = {"jump": [], "next frame": [], "previous frame": []}
+    for turn, frame in enumerate(random.Random(0).sample(range(50, _FRAMES - 50), jumps)):
+        times["jump"].append(page.evaluate(_TIMED, [frame, None]))
+        if turn % 5 < 2:
+            name, key, step = [("next frame", "ArrowRight", 1), ("previous frame", "ArrowLeft", -1)][turn % 5]
+            for count in range(1, 21):
+                time.sleep(pause)
+                times[name].append(page.evaluate(_TIMED, [frame + step * count, key]))
+        time.sleep(0.3)
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--footage", type=Path, help="a folder in which to keep the video")
+    parser.add_argument("--starts", type=int, default=5)
+    parser.add_argument("--jumps", type=int, default=25)
+    parser.add_argument("--pause", type=float, default=0.1, help="seconds between steps")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        video = long_video(options.footage or Path(scratch), 2 * RATE, _FRAMES)
+        command = [sys.executable, "-m", "keepsight", "annotate", video, "--no-browser"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        times: dict[str, list[float]] = {"first frame": [], "ready to edit": []}
+        for start in range(options.starts):
+            page = browser.new_page(viewport={"width": 1600, "height": 1000})
+            page.add_init_script(_START_UP)
+            time.sleep(1)  # for the browser to settle
+            began, labels = time.time(), ["--labels", Path(scratch, "labels.db")]
+            with subprocess.Popen([*command, *labels], stdout=subprocess.PIPE, text=True) as server:
+                try:
+                    page.goto(server.stdout.readline().split()[1], wait_until="commit")
+                    page.get_by_text("All changes saved").wait_for()
+                    times["ready to edit"].append(page.evaluate("window.ready") - 1000 * began)
+                    times["first frame"].append(page.evaluate("window.drawn") - 1000 * began)
+                    if start == options.starts - 1:
+                        times |= moves(page, options.jumps, options.pause)
+                finally:
+                    page.close()
+                    server.terminate()
+                    server.communicate()
+    for name, each in times.items():
+        if each:
+            print(f"{name:15} median {median(each):5.0f} ms, worst {max(each):5.0f} ms of {len(each)}")
+
+
+if __name__ == "__main__":
+    main()
