@@ -61,7 +61,9 @@ def command(video: Path, frame: int, *options: str) -> tuple[float, float]:
     _, status, usage = os.wait4(subprocess.Popen(words, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit("the command failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 976.6
+    )
 
 
 def parts(video: Path, frames: int) -> dict[str, float]:
@@ -88,7 +90,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--footage", type=Path, help="a folder in which to keep the video")
-    parser.add_argument("--keyframes", type=int, default=2, help=f"each has {_KEYFRAME_EVERY} frames")
+    parser.add_argument(
+        "--keyframes", type=int, default=2, help=f"each has {_KEYFRAME_EVERY} frames"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

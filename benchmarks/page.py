@@ -40,7 +40,10 @@ def moves(page: Page, jumps: int, pause: float) -> dict[str, list[float]]:
     for turn, frame in enumerate(random.Random(0).sample(range(50, _FRAMES - 50), jumps)):
         times["jump"].append(page.evaluate(_TIMED, [frame, None]))
         if turn % 5 < 2:
-            name, key, step = [("next frame", "ArrowRight", 1), ("previous frame", "ArrowLeft", -1)][turn % 5]
+            name, key, step = [
+                ("next frame", "ArrowRight", 1),
+                ("previous frame", "ArrowLeft", -1),
+            ][turn % 5]
             for count in range(1, 21):
                 time.sleep(pause)
                 times[name].append(page.evaluate(_TIMED, [frame + step * count, key]))
@@ -79,7 +82,9 @@ def main() -> None:
                     server.communicate()
     for name, each in times.items():
         if each:
-            print(f"{name:15} median {median(each):5.0f} ms, worst {max(each):5.0f} ms of {len(each)}")
+            print(
+                f"{name:15} median {median(each):5.0f} ms, worst {max(each):5.0f} ms of {len(each)}"
+            )
 
 
 if __name__ == "__main__":

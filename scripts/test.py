@@ -18,7 +18,9 @@ def set_up() -> None:
     venv.create(ROOT / ".venv", with_pip=True)
     groups = tomllib.loads(project)["dependency-groups"]
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*install, "--editable", ".[train]", *groups["dev"]], cwd=ROOT, check=True)
+    subprocess.run(
+        [*install, "--editable", ".[annotate,train]", *groups["dev"]], cwd=ROOT, check=True
+    )
     subprocess.run([*install, "--no-deps", *groups["without-deps"]], check=True)
     stamp.write_text(project)
 

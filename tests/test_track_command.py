@@ -51,7 +51,7 @@ def test_targets_corrections_and_late_starts(run, video, box_text, tmp_path):
     given = [(row["frame"], row["target"], row["x"]) for row in rows if row["given"] == "1"]
     assert given[1:] == [("0", "'=1+1", "-5"), ("10", "'=1+1", "200"), ("28", "2", "9")]
     assert [row["target"] for row in rows if row["frame"] == "29"] == ["1", "2", "'=1+1"]
-    assert len(rows) == 62
+    assert len(rows) == 90
 
 
 def test_box_may_start_with_a_minus(run, video):

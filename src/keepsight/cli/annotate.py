@@ -37,14 +37,19 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f'the page needs {missing[0]}: run `pip install ".[annotate]"` in Keepsight\'s folder'
         )
+    import numpy as np
+
     from keepsight.annotate.server import serve
     from keepsight.annotate.session import Session
+    from keepsight.core.box import Box
     from keepsight.media.files import check_outputs
     from keepsight.media.video import is_live, read_video
 
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")
     start, video = chosen_method(options), read_video(options.video)
+    if options.weights or options.threads != 1:  # so that a mistake shows now, and not in the page
+        start(np.zeros((64, 64, 3), np.uint8), Box(16, 16, 32, 32))
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
     check_outputs([labels], video.files)
     with Session(video, labels, start) as session:

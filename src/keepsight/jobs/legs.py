@@ -36,12 +36,19 @@ class Leg:
         self.estimates: dict[int, Estimate] = {}
         self.reached = origin.frame - origin.step  # the estimates are complete up to this frame
         self.due = origin.frame  # the frame that the tracker needs next
-        self.last_angle = 0.0
+        self._last_angle = 0.0
         self._tracker: Tracker | None = None
 
     @property
     def done(self) -> bool:
         return (self.reached - self.end) * self.origin.step >= 0
+
+    @property
+    def turn(self) -> float:
+        """The angle at its end. A job may have dropped that estimate, once it was written."""
+        if last := self.estimates.get(self.end):
+            return last.angle or 0.0
+        return self._last_angle if self.end != self.origin.frame else 0.0
 
     def covers(self, frame: int) -> bool:
         first, _, step, skipped = self.origin
@@ -74,7 +81,7 @@ class Leg:
                 )
             except InputError as error:
                 raise InputError(f"frame {frame.number}: {error}") from error
-            self.last_angle = estimate.angle or 0.0
+            self._last_angle = estimate.angle or 0.0
         self._pass(frame.number)
 
     def miss(self, frame: int) -> None:
@@ -129,7 +136,7 @@ def sweep(
                     if not leg.done and leg.due * step <= frame.number * step:
                         leg.take(frame, start)
                         taken.setdefault(leg, []).append(frame.number)
-            except InputError:
+            except Exception:  # what was tracked before it is still given
                 yield Progress([f for f in batch if f.number * step < leg.due * step], taken)
                 raise
             if not leg.done:

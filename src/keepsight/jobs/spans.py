@@ -45,7 +45,7 @@ class Span:
         """Degrees clockwise from the box before the span to the one after it."""
         if self.two_sided and self.done:
             return self._merged[1]
-        return self.forward.last_angle if self.forward else 0.0
+        return self.forward.turn if self.forward else 0.0
 
     @cached_property
     def _merged(self) -> tuple[dict[int, Estimate], float]:

@@ -20,7 +20,8 @@ class Ledger:
         self._packets_left = stream.frames or None
         self._awaited: list[int] = []
         self._started = False  # whether a keyframe has come; a player shows nothing before one
-        self._earliest = -np.inf
+        self._earliest = self._last_dts = -np.inf
+        self._shift = 0
         self._missing: list[int] = []
         self._number, self._time = 0, -self._period
         self._origin: float | None = None
@@ -34,6 +35,7 @@ class Ledger:
             self._started, self.errors = True, 0
             self._earliest = -np.inf if packet.pts is None else packet.pts
         self.errors += packet.is_corrupt
+        self._mend_clock(packet)
         if packet.pts is not None:
             self._end = max(self._end, (packet.pts + (packet.duration or 0)) * self._tick)
         if not self._started or packet.is_discard:
@@ -43,6 +45,15 @@ class Ledger:
                 return False
             heapq.heappush(self._awaited, packet.pts)
         return True
+
+    def _mend_clock(self, packet: "av.Packet[Any]") -> None:
+        """Where recordings were joined the clock starts again, so later stamps are moved on."""
+        if packet.pts is None or packet.dts is None or not self._tick:
+            return
+        if packet.is_keyframe and packet.dts < self._last_dts:
+            self._shift = max(self._shift, round(self._end / self._tick) - packet.pts)
+        self._last_dts = packet.dts
+        packet.pts += self._shift
 
     def place(self, stamp: int | None) -> tuple[int, float]:
         """The number and time of the next frame out, whose packet had this timestamp."""

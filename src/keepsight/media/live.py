@@ -1,5 +1,6 @@
 """Cameras and network streams."""
 
+import errno
 import re
 import sys
 import time
@@ -51,7 +52,7 @@ class LiveVideo(Video):
         tick, period = float(stream.time_base or 0), float(1 / self.rate)
 
         def lateness() -> float:
-            return 0 if began is None or feed.recorded else time.monotonic() - began - seconds
+            return 0 if began is None or feed.duration else time.monotonic() - began - seconds
 
         try:
             for packet, waited in feed:
@@ -75,14 +76,15 @@ class LiveVideo(Video):
                     elif clock - origin <= seconds:  # the source's clock has started again
                         origin = clock - seconds - period
                     seconds = clock - origin
-                    if lateness() <= _SKIP_AFTER or not feed.more_waits():
+                    if not number or lateness() <= _SKIP_AFTER or not feed.more_waits():
                         yield VideoFrame(number, seconds, upright(frame))
         finally:
             feed.close()
         if upright is None:
             raise InputError(f"no frame came from {self.name}")
-        if feed.fault:
-            raise DamagedVideoError(f"{self.name} broke off after frame {number}: {feed.fault}")
+        # FFmpeg also reports an I/O error when a server ends its stream in the usual way.
+        if (error := feed.error) and (error.errno != errno.EIO or seconds + 1 < feed.duration):
+            raise DamagedVideoError(f"{self.name} broke off after frame {number}: {_cause(error)}")
 
     def _connect(self) -> "_Feed":
         try:
@@ -106,8 +108,9 @@ class _Feed:
 
     def __init__(self, container: InputContainer, stream: VideoStream) -> None:
         self.stream = stream
-        self.recorded = bool(container.duration)  # a file on a server, of which nothing is skipped
-        self.fault: str | None = None
+        # Only a file on a server has one, and nothing of that is skipped.
+        self.duration = (container.duration or 0) / av.time_base
+        self.error: av.FFmpegError | None = None
         self._queue: Queue[av.Packet[Any] | None] = Queue(_MOST_PACKETS)
         self._closed, self._ended = Event(), False
         self._keyframes_in = self._keyframes_out = 0
@@ -124,7 +127,7 @@ class _Feed:
                         self._keyframes_in += packet.is_keyframe
                         self._put(packet)
             except av.FFmpegError as error:
-                self.fault = _cause(error)
+                self.error = error
             finally:
                 self._put(None)
                 self._ended = True

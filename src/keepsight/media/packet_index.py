@@ -1,7 +1,7 @@
 """Which packet of a video file holds which frame."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import av
@@ -50,14 +50,14 @@ class PacketIndex:
         self._entries: list[Key] = []
         before: tuple[int, ...] = ()
         for ordinal, packet in enumerate(packets):
-            if ledger.expect(packet):
-                shown.append(ordinal)
-                stamps.append(packet.pts)
             hidden = hidden or (codec == "mpeg4" and packet.size < _EMPTY_MPEG4_BYTES)
             if packet.is_keyframe and packet.pos is not None:
                 known = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
                 before = (min(known), *before[:1]) if known else ()
                 self._entries.append(Key(0, ordinal, packet.pos, packet.size, before))
+            if ledger.expect(packet):
+                shown.append(ordinal)
+                stamps.append(packet.pts)
 
         self._numbers = np.full(ordinal + 1, -1)
         self.times: list[float] = []
@@ -98,7 +98,7 @@ class PacketIndex:
             if (number := self.number(key.ordinal)) > self.keys[-1].number:
                 self.keys.append(key._replace(number=number))
 
-    def keys_before(self, number: int) -> list[Key]:
-        """The two nearest, the nearer first."""
+    def keys_before(self, number: int) -> Iterator[Key]:
+        """The nearest first."""
         after = bisect_right(self.keys, number, key=lambda key: key.number)
-        return self.keys[max(0, after - 2) : after][::-1]
+        return (self.keys[index] for index in reversed(range(after)))

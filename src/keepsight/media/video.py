@@ -100,7 +100,8 @@ class Video(ABC):
 class Pictures(Video):
     def __init__(self, files: Sequence[Path]) -> None:
         self.files, self.count = files, len(files)
-        self.name = files[0].absolute().parent.name if files else self.name
+        if files:
+            self.name = files[0].resolve().parent.name if len(files) > 1 else files[0].name
 
     def length(self) -> int:
         return len(self.files)

@@ -55,8 +55,8 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
                 labels[row[0]].append(Label(f"{path}#{row[1]}", str(path), box))
         pictures = list_pictures(path.parents[1] / "img1")
         # A set may hold only some of its frames, under their own numbers.
-        named = all(picture.stem.isdecimal() and int(picture.stem) for picture in pictures)
-        for place_in_folder, picture in enumerate(pictures, 1):
-            number = int(picture.stem) if named else place_in_folder
+        named = {int(picture.stem): picture for picture in pictures if picture.stem.isdecimal()}
+        by_name = 0 not in named and labels.keys() <= named.keys()
+        for number, picture in named.items() if by_name else enumerate(pictures, 1):
             if number in labels:
                 yield read_picture(picture), labels[number]

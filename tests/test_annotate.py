@@ -1,0 +1,234 @@
+"""The page's server, without a browser."""
+
+import io
+import sqlite3
+import time
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+from helpers import write_pictures
+from PIL import Image
+from squares import Finders, damage, find_square, square_at, squares, write_squares
+
+import keepsight
+from keepsight import InputError, Target, read_video
+from keepsight.annotate.server import create_app
+from keepsight.annotate.session import Session
+from keepsight.cli import annotate
+
+HOME = "http://127.0.0.1:8000"
+
+
+class Page:
+    """Does what the page's script does."""
+
+    def __init__(self, session):
+        self.session, self.client = (
+            session,
+            create_app(session, 8000, "token", "ticket").test_client(),
+        )
+        self.state, self.rows = {"revision": 0}, {}
+
+    def get(self, path, **headers):
+        return self.client.get(path, base_url=HOME, headers=headers, buffered=True)
+
+    def post(self, path, body, **headers):
+        return self.client.post(f"/token/{path}", json=body, base_url=HOME, headers=headers)
+
+    def edit(self, action, **details):
+        answer = self.post("edit", {"action": action, "id": 1, **details})
+        self.settle()
+        return answer.json.get("error")
+
+    def settle(self):
+        for _ in range(3000):
+            self.state = self.get(f"/token/state?revision={self.state['revision']}").json
+            self.rows |= {row[0]: row[1:5] for row in self.state["rows"].get("1", [])}
+            if not self.state["busy"]:
+                return
+            time.sleep(0.01)
+        pytest.fail("still tracking")
+
+    def tracked(self):
+        """The frames that have the right box, apart from those where the user gave it."""
+        given = {box[0] for box in self.state["targets"][0]["boxes"]}
+        return {n for n, box in self.rows.items() if box == list(square_at(n))} - given
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write_squares(tmp_path_factory.mktemp("annotate") / "a.mp4")
+
+
+@pytest.fixture
+def opened(path, tmp_path):
+    @contextmanager
+    def opened(start=keepsight.Tracker, video=path):
+        with Session(read_video(video), tmp_path / "a.db", start) as session:
+            (page := Page(session)).settle()
+            yield page
+
+    return opened
+
+
+def test_only_the_affected_span_is_tracked_again(opened):
+    with opened(finders := Finders()) as page:
+
+        def tracks(action, frame=None, **more):
+            finders.legs.clear()
+            assert page.edit(action, frame=frame, **{"box": square_at(frame or 0)} | more) is None
+            return finders.seen
+
+        assert tracks("add", 10) == [*range(10), *range(11, 60)]
+        assert tracks("box", 40) == [*range(11, 40), *range(41, 60)]
+        assert tracks("box", 25) == [*range(11, 25), *range(26, 40)]
+        assert tracks("box", 25, box=[55, 41, 20, 20]) == [*range(11, 25), *range(26, 40)]
+        assert tracks("absent", 30, to=33) == tracks("name", name="b") == []
+        assert tracks("undo") == tracks("undo") == tracks("unbox", 25) == []
+        assert page.tracked() == set(range(60)) - {10, 40}
+        assert tracks("delete") == tracks("undo") == []
+        assert page.tracked() == set(range(60)) - {10, 40}
+
+
+def test_exports_what_the_library_tracks_however_it_was_reached(opened, path, tmp_path):
+    with opened() as page:
+        for action, frame in [("add", 45), ("box", 5), ("box", 50), ("box", 20), ("unbox", 50)]:
+            page.post("edit", {"action": action, "id": 1, "frame": frame, "box": square_at(frame)})
+        page.edit("absent", frame=59, to=30)  # refused, as it holds a box
+        page.edit("absent", frame=30, to=40)
+        page.edit("box", frame=36, box=square_at(36))
+        page.edit("name", name="=1+1")
+        assert "a.csv" in page.post("export", {"format": "csv"}).json["message"]
+        assert "a-2.csv" in page.post("export", {"format": "csv"}).json["message"]
+    target = Target("=1+1", {n: square_at(n) for n in (5, 20, 36, 45)}, absent=[range(30, 36)])
+    expected = keepsight.export(keepsight.track(path, [target]), "csv", tmp_path / "library.csv")
+    assert (tmp_path / "a.csv").read_text() == expected.path.read_text()
+
+
+def test_a_restart_keeps_tracks_and_undo(opened):
+    with opened(Finders()) as page:
+        page.edit("add", frame=10, box=square_at(10))
+        page.edit("name", name="<b>", **{"class": "car"})
+        before = page.state["targets"]
+    with opened(finders := Finders()) as page:
+        assert (page.state["targets"], len(page.tracked()), finders.legs) == (before, 59, [])
+        page.edit("undo")
+        assert (page.state["targets"][0]["name"], page.state["redo"]) == ("1", True)
+
+
+def test_a_leg_that_was_cut_short_is_finished_after_a_restart(opened, tmp_path):
+    with opened(Finders()) as page:
+        page.edit("add", frame=0, box=square_at(0))
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db, db:
+        db.executescript("UPDATE legs SET reached = 20; DELETE FROM estimates WHERE frame > 20")
+    with opened(Finders()) as page:
+        assert page.tracked() == set(range(1, 60))
+
+
+def test_a_change_that_cannot_be_saved_does_not_happen(opened):
+    with opened(Finders()) as page:
+        page.edit("add", frame=0, box=square_at(0))
+        page.session._store._db.execute("PRAGMA query_only = ON")
+        assert "cannot use the labels file" in page.edit("delete")
+        assert len(page.state["targets"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"action": "add", "frame": 60}, "frame 60"),
+        ({"action": "add", "frame": "1"}, "from 0 to 59"),
+        ({"action": "box", "frame": 3, "box": [900, 0, 9, 9]}, "outside the frame"),
+        ({"action": "box", "frame": 3, "box": None}, "four numbers"),
+        ({"action": "absent", "frame": 50, "to": 59}, "has a box on frame 59"),
+        ({"action": "name", "name": "2"}, "another target"),
+        ({"action": "name", "name": " "}, "one line"),
+        ({"action": "delete", "id": 7}, "no longer exists"),
+    ],
+)
+def test_bad_edits_change_nothing(opened, edit, cause):
+    with opened(Finders()) as page:
+        for _ in range(2):
+            page.edit("add", frame=59, box=square_at(59))
+        before = page.state["targets"]
+        assert cause in page.edit(**{"box": square_at(0)} | edit)
+        assert page.state["targets"] == before
+
+
+def test_a_failing_tracker_is_reported(opened):
+    def start(*_, **__):
+        raise InputError("the model is damaged")
+
+    with opened(start) as page:
+        page.edit("add", frame=0, box=square_at(0))
+        assert "the model is damaged" in page.state["problem"]
+        assert page.post("export", {"format": "csv"}).status_code == 400
+
+
+def shown(page, frame):
+    return np.asarray(Image.open(io.BytesIO(page.get(f"/token/frames/{frame}").data)))
+
+
+@pytest.mark.parametrize("kind", ["turned", "variable", "folder", "damaged"])
+def test_frames_have_the_librarys_numbers(opened, tmp_path, kind):
+    how = {
+        "turned": {"prepare": lambda stream: stream.set_display_rotation(90, hflip=True)},
+        "variable": {"stamps": [40 * n + 80 * max(0, n - 9) for n in range(20)]},
+        "damaged": {"options": {"g": "1"}},
+    }
+    if kind == "folder":
+        video = write_pictures(tmp_path / "frames", squares(20), "{}.png")
+    else:
+        video = write_squares(tmp_path / "a.mp4", 20, **how[kind])
+    plain = list(read_video(video).numbered())
+    with opened(Finders(), damage(video, 12) if kind == "damaged" else video) as page:
+        for frame in (17, 3, 13, 0):
+            assert find_square(shown(page, frame)) == find_square(plain[frame].pixels)
+        assert np.array_equal(shown(page, "first"), shown(page, 0))
+        assert page.get("/token/facts").json["times"] == pytest.approx([f.time for f in plain])
+        if kind == "damaged":
+            assert page.get("/token/frames/12").status_code == 204
+            assert "draw on another" in page.edit("add", frame=12, box=square_at(12))
+            page.edit("add", frame=15, box=square_at(15))
+            assert page.tracked() == set(range(20)) - {12, 15}
+
+
+def test_guards(opened):
+    with opened() as page:
+        assert page.get("/token/").status_code == page.get("/token/main.js").status_code == 200
+        assert "default-src 'self'" in page.get("/token/").headers["Content-Security-Policy"]
+        for path in ("/", "/frames/0", "/other/state", "/é/"):
+            assert page.get(path).status_code == 403
+        for path in ("/token/a.db", "/token/..%2fserver.py", "/token/../server.py"):
+            assert page.get(path).status_code == 404
+        assert page.client.get("/token/state", base_url="http://other.test:8000").status_code == 403
+        add = {"action": "add", "frame": 59, "box": square_at(59)}
+        for origin in ("http://other.test", "http://127.0.0.1:8001", "null"):
+            assert page.post("edit", add, Origin=origin).status_code == 403
+        assert page.get("/token/state").json["targets"] == []
+        assert page.post("edit", {"action": "undo"}, Origin=HOME).status_code == 200
+        assert page.get("/ticket/").location == "/token/"
+        assert page.get("/ticket/").status_code == 403
+
+
+def test_files_that_are_not_this_videos_labels_are_left_alone(fails, opened, path, video, tmp_path):
+    labels = tmp_path / "a.db"
+    with opened():
+        fails("open in another", "annotate", path, "--labels", labels)
+    fails("other footage", "annotate", video, "--labels", labels)
+    fails("none.keepsight", "annotate", path, "--labels", labels, "--weights=none.keepsight")
+    fails("would overwrite", "annotate", path, "--labels", path)
+    with closing(sqlite3.connect(labels)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        db.execute("PRAGMA user_version = 2")
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    for file, cause in [(labels, "newer Keepsight"), (notes, "not a database")]:
+        before = file.read_bytes()
+        fails(cause, "annotate", path, "--labels", file)
+        assert file.read_bytes() == before
+
+
+def test_missing_extra_names_its_command(fails, path, monkeypatch):
+    monkeypatch.setattr(annotate, "find_spec", lambda name: None)
+    fails('pip install ".[annotate]"', "annotate", path)
