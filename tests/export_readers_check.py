@@ -51,7 +51,9 @@ def by_datumaro(form, folder):
                 assert item.media.data.shape == (360, 640, 3)
                 category, frame = classes[box.label].name, int(item.id[-6:].split("_")[-1])
                 assert form not in ("cvat", "coco") or CLASSES[box.attributes["name"]] == category
-                found[frame - first_frame, category] = np.subtract(box.get_bbox(), [first_pixel] * 2 + [0, 0])
+                found[frame - first_frame, category] = np.subtract(
+                    box.get_bbox(), [first_pixel] * 2 + [0, 0]
+                )
     return found
 
 
@@ -59,7 +61,7 @@ def by_label_studio(folder):
     interface, found = LabelInterface((folder / "config.xml").read_text("utf-8")), {}
     interface.validate()
     (task,) = json.loads((folder / "tasks.json").read_text())
-    assert interface.validate_task(task)
+    assert interface.validate_annotation(task["annotations"][0])
     for result in extract_key_frames(task["annotations"][0]["result"]):
         assert interface.validate_region(result)
         (category,), (name,) = result["value"]["labels"], result["meta"]["text"]

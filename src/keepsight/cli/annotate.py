@@ -1,8 +1,10 @@
 """`keepsight annotate`."""
 
 import argparse
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Thread
 
 from keepsight.cli.options import AddParser, add_method, chosen_method
 from keepsight.errors import InputError
@@ -39,7 +41,6 @@ def run(options: argparse.Namespace) -> None:
         )
     import numpy as np
 
-    from keepsight.annotate.server import serve
     from keepsight.annotate.session import Session
     from keepsight.core.box import Box
     from keepsight.media.files import check_outputs
@@ -48,10 +49,13 @@ def run(options: argparse.Namespace) -> None:
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")
     start, video = chosen_method(options), read_video(options.video)
+    Thread(target=import_module, args=["flask"]).start()  # while the first frame is decoded
     if options.weights or options.threads != 1:  # so that a mistake shows now, and not in the page
         start(np.zeros((64, 64, 3), np.uint8), Box(16, 16, 32, 32))
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
     check_outputs([labels], video.files)
     with Session(video, labels, start) as session:
+        from keepsight.annotate.server import serve
+
         serve(session, options.port, browse=not options.no_browser)
     print(f"Your work is in {labels}; the same command opens it again.")

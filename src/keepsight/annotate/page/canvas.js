@@ -13,7 +13,9 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** A cleared context that draws in CSS pixels, at the screen's resolution. */
 export function freshContext(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.round(side * devicePixelRatio),
+  );
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const pen = canvas.getContext("2d");
   pen.reset();
@@ -27,6 +29,8 @@ export function pointerAt(event, canvas) {
 }
 
 /** By how much a turn of the wheel zooms in. */
-export const wheelZoom = (event) => Math.exp(-clamp(event.deltaY * (event.deltaMode ? 33 : 1), -200, 200) / 400);
+export const wheelZoom = (event) =>
+  Math.exp(-clamp(event.deltaY * (event.deltaMode ? 33 : 1), -200, 200) / 400);
 
-export const shortened = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+export const shortened = (text, most) =>
+  [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;

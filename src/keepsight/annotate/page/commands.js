@@ -14,7 +14,11 @@ function table(app) {
     ["Ten frames", ["Shift+←", "", step(-10)], ["Shift+→", "", step(10)]],
     ["A hundred frames", ["PageUp", "", step(-100)], ["PageDown", "", step(100)]],
     ["The first or last frame", ["Home", "", step(-Infinity)], ["End", "", step(Infinity)]],
-    ["The next or previous doubtful frame", ["D", "doubt", () => app.toDoubt(1)], ["Shift+D", "", () => app.toDoubt(-1)]],
+    [
+      "The next or previous doubtful frame",
+      ["D", "doubt", () => app.toDoubt(1)],
+      ["Shift+D", "", () => app.toDoubt(-1)],
+    ],
     ["Your previous or next box", ["[", "", () => app.toBox(-1)], ["]", "", () => app.toBox(1)]],
     ["Select a target", ["↑", "", () => app.selectNext(-1)], ["↓", "", () => app.selectNext(1)]],
     ["Draw a new target, even inside a box", ["N", "draw", () => app.useTool("draw")]],
@@ -34,7 +38,11 @@ function table(app) {
       ["Ctrl+↑", "", () => stage.panBy(0, -PAN)],
       ["Ctrl+↓", "", () => stage.panBy(0, PAN)],
     ],
-    ["Zoom the timeline in or out", ["T", "", () => timeline.zoomBy(2)], ["Shift+T", "", () => timeline.zoomBy(0.5)]],
+    [
+      "Zoom the timeline in or out",
+      ["T", "", () => timeline.zoomBy(2)],
+      ["Shift+T", "", () => timeline.zoomBy(0.5)],
+    ],
     [
       "Undo or redo",
       ["Ctrl+Z", "undo", () => app.edit({ action: "undo" })],
@@ -46,14 +54,28 @@ function table(app) {
   ];
 }
 
-const NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", "=": "+" };
+const NAMES = {
+  " ": "Space",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  "=": "+",
+};
 
 function keyOf(event) {
   const key = NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
   // Some keyboards need Shift or AltGr for a sign or a digit.
   const control = event.metaKey || (event.ctrlKey && !event.altKey);
   const sign = /^[[\]+?0-]$/.test(key);
-  return [control && "Ctrl", !sign && event.altKey && "Alt", !sign && event.shiftKey && "Shift", key].filter(Boolean).join("+");
+  return [
+    control && "Ctrl",
+    !sign && event.altKey && "Alt",
+    !sign && event.shiftKey && "Shift",
+    key,
+  ]
+    .filter(Boolean)
+    .join("+");
 }
 
 export function bindCommands(app) {
@@ -75,7 +97,11 @@ export function bindCommands(app) {
 
   addEventListener("keydown", (event) => {
     const key = keyOf(event);
-    if (document.querySelector("dialog[open]") || (key === "Space" && event.target.matches("button"))) return;
+    if (
+      document.querySelector("dialog[open]") ||
+      (key === "Space" && event.target.matches("button"))
+    )
+      return;
     if (event.target.matches("input")) {
       if (!event.isComposing && (key === "Enter" || key === "Escape")) event.target.blur();
     } else if (byKey.has(key)) {

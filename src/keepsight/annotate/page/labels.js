@@ -8,7 +8,9 @@ const ABSENT = { kind: "absent" };
 
 export async function ask(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(path, body && { ...post, body: JSON.stringify(body) }).catch(() => null);
+  const response = await fetch(path, body && { ...post, body: JSON.stringify(body) }).catch(
+    () => null,
+  );
   const answer = await response?.json().catch(() => null);
   if (response?.ok) return answer;
   throw new Error(answer?.error ?? "Keepsight does not answer. Run the command again to go on.");
@@ -19,7 +21,9 @@ class Target {
 
   describe({ id, name, class: category, boxes, absent }) {
     Object.assign(this, { id, name, category, absent, colour: COLOURS[(id - 1) % COLOURS.length] });
-    this.given = new Map(boxes.map(([frame, ...box]) => [frame, { kind: "given", box, confidence: 1 }]));
+    this.given = new Map(
+      boxes.map(([frame, ...box]) => [frame, { kind: "given", box, confidence: 1 }]),
+    );
     return this;
   }
 
@@ -81,7 +85,9 @@ export class Labels {
       const state = await ask(`state?revision=${this.state.revision}&edits=${this.state.edits}`);
       if (state.targets) {
         // A deleted target is remembered, as an undo may bring it back with no new rows.
-        this.targets = new Map(state.targets.map((each) => [each.id, this.#target(each.id).describe(each)]));
+        this.targets = new Map(
+          state.targets.map((each) => [each.id, this.#target(each.id).describe(each)]),
+        );
       }
       for (const [id, rows] of Object.entries(state.rows)) this.#target(Number(id)).take(rows);
       this.state = state;

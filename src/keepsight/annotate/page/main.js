@@ -15,7 +15,10 @@ class App {
   #drawing = false;
 
   labels = new Labels(() => this.changed());
-  player = new Player(() => this.changed(), (error) => this.panels.notify(error.message));
+  player = new Player(
+    () => this.changed(),
+    (error) => this.panels.notify(error.message),
+  );
   stage = new Stage(element("stage"), this);
   timeline = new Timeline(element("timeline"), this);
   panels = new Panels(this);
@@ -86,7 +89,10 @@ class App {
   /** A box for a target, or with no target for a new one. */
   async place(target, frame, box) {
     this.tool = null;
-    if ((await this.edit({ action: target ? "box" : "add", id: target?.id, frame, box })) && !target) {
+    if (
+      (await this.edit({ action: target ? "box" : "add", id: target?.id, frame, box })) &&
+      !target
+    ) {
       this.select([...this.labels.targets.values()].at(-1));
       this.panels.rename(this.selected);
     }
@@ -104,7 +110,8 @@ class App {
     if (!target) return;
     this.absentFrom = null;
     if (from !== null) this.edit({ action: "absent", id: target.id, frame: from, to: frame });
-    else if (target.at(frame)?.kind === "absent") this.edit({ action: "present", id: target.id, frame });
+    else if (target.at(frame)?.kind === "absent")
+      this.edit({ action: "present", id: target.id, frame });
     else this.absentFrom = frame;
     this.changed();
   }
@@ -117,7 +124,9 @@ class App {
   }
 
   toBox(step) {
-    const frames = [...(this.selected?.given.keys() ?? [])].filter((frame) => (frame - this.player.wanted) * step > 0);
+    const frames = [...(this.selected?.given.keys() ?? [])].filter(
+      (frame) => (frame - this.player.wanted) * step > 0,
+    );
     if (frames.length) this.player.go(frames.at(step > 0 ? 0 : -1));
   }
 }

@@ -19,7 +19,8 @@ export class Panels {
 
   constructor(app) {
     this.app = app;
-    element("frame").onchange = ({ target }) => app.player.go(Math.round(target.valueAsNumber) || 0);
+    element("frame").onchange = ({ target }) =>
+      app.player.go(Math.round(target.valueAsNumber) || 0);
     element("export").onchange = () => app.changed();
     element("write").onclick = () => this.#export();
   }
@@ -34,7 +35,10 @@ export class Panels {
 
   notify(text) {
     clearTimeout(this.#timer);
-    Object.assign(element("notice"), { textContent: text[0].toUpperCase() + text.slice(1), hidden: false });
+    Object.assign(element("notice"), {
+      textContent: text[0].toUpperCase() + text.slice(1),
+      hidden: false,
+    });
     this.#timer = setTimeout(() => (element("notice").hidden = true), NOTICE_MS);
   }
 
@@ -49,7 +53,11 @@ export class Panels {
     const { player, labels, selected, stage, tool, absentFrom, ready } = this.app;
     const { busy, left, problem, undo, redo } = labels.state;
     const working = busy && `Tracking${left ? `, ${left.toLocaleString("en")} frames to go` : "…"}`;
-    if (ready || problem) say(element("activity"), problem || (labels.saving && "Saving…") || working || "All changes saved");
+    if (ready || problem)
+      say(
+        element("activity"),
+        problem || (labels.saving && "Saving…") || working || "All changes saved",
+      );
     element("activity").className = problem ? "failed" : busy || labels.saving ? "busy" : "";
     if (!ready) return;
     button("undo").disabled = !undo;
@@ -60,7 +68,10 @@ export class Panels {
 
     if (document.activeElement !== element("frame")) element("frame").value = player.wanted;
     const time = player.times[player.wanted];
-    say(element("clock"), `of ${player.length - 1} · ${Math.floor(time / 60)}:${(time % 60).toFixed(2).padStart(5, "0")}`);
+    say(
+      element("clock"),
+      `of ${player.length - 1} · ${Math.floor(time / 60)}:${(time % 60).toFixed(2).padStart(5, "0")}`,
+    );
     say(element("zoom"), `${Math.round(100 * stage.scale[1])}%`);
 
     const here = selected?.at(player.shown);
@@ -70,7 +81,8 @@ export class Panels {
     const absence = here?.kind === "absent" ? "Remove this absence" : "Absent from here";
     say(button("absent").firstChild, absentFrom === null ? absence : "Absent up to here");
     const hint =
-      (absentFrom !== null && `Go to the last frame without ${selected.name} and press A again. Esc cancels.`) ||
+      (absentFrom !== null &&
+        `Go to the last frame without ${selected.name} and press A again. Esc cancels.`) ||
       (tool === "redraw" && `Drag a new box for ${selected.name}. Esc cancels.`) ||
       ((tool === "draw" || !labels.targets.size) && "Drag a box around an object to track it.");
     say(element("hint"), hint || "");
@@ -87,7 +99,8 @@ export class Panels {
     }
     [...labels.targets.values()].forEach((target, place) => {
       const item = this.#items.get(target.id) ?? this.#newItem(target, place);
-      if (target === selected && item.ariaCurrent !== "true") item.scrollIntoView({ block: "nearest" });
+      if (target === selected && item.ariaCurrent !== "true")
+        item.scrollIntoView({ block: "nearest" });
       item.ariaCurrent = target === selected;
       for (const field of item.querySelectorAll("input:not(:focus)")) {
         if (!labels.saving) field.value = field.name === "name" ? target.name : target.category;
@@ -98,7 +111,10 @@ export class Panels {
       status.className = `status ${here?.kind ?? ""}`;
     });
     const classes = [...new Set([...labels.targets.values()].map((target) => target.category))];
-    if (classes.join("\n") !== [...element("classes").options].map((option) => option.value).join("\n")) {
+    if (
+      classes.join("\n") !==
+      [...element("classes").options].map((option) => option.value).join("\n")
+    ) {
       element("classes").replaceChildren(...classes.map((name) => new Option("", name)));
     }
   }
@@ -109,7 +125,8 @@ export class Panels {
     item.style.setProperty("--colour", target.colour);
     item.onpointerdown = () => this.app.select(target);
     item.addEventListener("focusin", () => this.app.select(target));
-    item.onchange = ({ target: field }) => this.app.edit({ action: "name", id, [field.name]: field.value });
+    item.onchange = ({ target: field }) =>
+      this.app.edit({ action: "name", id, [field.name]: field.value });
     item.querySelector(".delete").onclick = () => this.app.edit({ action: "delete", id });
     element("targets").insertBefore(item, element("targets").children[place]);
     this.#items.set(id, item);
@@ -121,7 +138,10 @@ export class Panels {
     const { busy } = this.app.labels.state;
     images.disabled = WITHOUT_FRAMES.includes(format.value);
     element("write").disabled = busy || this.#exporting;
-    say(element("write"), busy ? "Waiting for the tracker…" : this.#exporting ? "Exporting…" : "Export");
+    say(
+      element("write"),
+      busy ? "Waiting for the tracker…" : this.#exporting ? "Exporting…" : "Export",
+    );
   }
 
   async #export() {
@@ -129,7 +149,9 @@ export class Panels {
     this.#exporting = true;
     say(element("exported"), "");
     this.app.changed();
-    const answer = await ask("export", { format: format.value, images: images.checked }).catch((error) => error);
+    const answer = await ask("export", { format: format.value, images: images.checked }).catch(
+      (error) => error,
+    );
     say(element("exported"), answer.message);
     this.#exporting = false;
     this.app.changed();

@@ -46,8 +46,11 @@ export class Player {
     if (this.shown === this.length - 1) await this.#show(0);
     this.onChange();
     // Every frame is shown, so a slow machine plays slowly.
-    for (let due = performance.now(); this.#run === run && this.wanted < this.length - 1; ) {
-      due = Math.max(due + 1000 * (this.times[this.wanted + 1] - this.times[this.wanted]), performance.now());
+    for (let due = performance.now(); this.#run === run && this.wanted < this.length - 1;) {
+      due = Math.max(
+        due + 1000 * (this.times[this.wanted + 1] - this.times[this.wanted]),
+        performance.now(),
+      );
       await pause(due - performance.now());
       if (this.#run === run) await this.#show(this.wanted + 1);
     }
@@ -71,7 +74,8 @@ export class Player {
       while (this.shown !== this.wanted) {
         const number = this.wanted;
         // One that was asked for ahead of time may have been put off, or have failed.
-        const picture = (await this.#pictures.get(number)?.catch(() => null)) ?? (await this.#fetch(number, ""));
+        const picture =
+          (await this.#pictures.get(number)?.catch(() => null)) ?? (await this.#fetch(number, ""));
         Object.assign(this, { picture, shown: number });
         this.onChange();
         this.#forget();
@@ -93,7 +97,7 @@ export class Player {
   async #fetchAhead() {
     if (this.#fetching) return;
     this.#fetching = true;
-    for (let next; !this.#jumping && (next = this.#missing()) !== undefined; ) {
+    for (let next; !this.#jumping && (next = this.#missing()) !== undefined;) {
       await this.#fetch(next, "?ahead").catch(() => {});
     }
     this.#fetching = false;
@@ -115,7 +119,10 @@ export class Player {
     for (const [frame, picture] of this.#pictures) {
       if (Math.abs(frame - this.shown) > KEPT && frame !== this.wanted) {
         this.#pictures.delete(frame);
-        picture.then((bitmap) => bitmap?.close(), () => {});
+        picture.then(
+          (bitmap) => bitmap?.close(),
+          () => {},
+        );
       }
     }
   }

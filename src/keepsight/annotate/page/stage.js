@@ -29,7 +29,9 @@ export class Stage {
 
   /** Screen pixels for one of the picture's, across and down. */
   get scale() {
-    const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight].map((side) => side - 2 * MARGIN);
+    const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight].map(
+      (side) => side - 2 * MARGIN,
+    );
     const fit = Math.min(width / (this.#size[0] * this.pixelAspect), height / this.#size[1]);
     return [fit * this.#zoom * this.pixelAspect, fit * this.#zoom];
   }
@@ -40,7 +42,9 @@ export class Stage {
 
   #toScreen(point) {
     const [scale, middle] = [this.scale, this.#middle];
-    return point.map((value, axis) => middle[axis] + (value - this.#centre[axis] * this.#size[axis]) * scale[axis]);
+    return point.map(
+      (value, axis) => middle[axis] + (value - this.#centre[axis] * this.#size[axis]) * scale[axis],
+    );
   }
 
   #toPicture(point) {
@@ -56,7 +60,9 @@ export class Stage {
   /** Around a point on the screen, or else towards the selected box. */
   zoomBy(factor, around) {
     const box = this.app.selected?.at(this.app.player.shown)?.box;
-    const point = around ? this.#toPicture(around) : box && [box[0] + box[2] / 2, box[1] + box[3] / 2];
+    const point = around
+      ? this.#toPicture(around)
+      : box && [box[0] + box[2] / 2, box[1] + box[3] / 2];
     this.#zoom = clamp(this.#zoom * factor, 1, 64);
     this.#hold(point ?? this.#toPicture(this.#middle), around ?? this.#middle);
   }
@@ -71,7 +77,11 @@ export class Stage {
     this.#centre = point.map((value, axis) => {
       const extent = this.#size[axis] * scale[axis];
       const half = Math.min((middle[axis] - MARGIN) / extent, 0.5);
-      return clamp(value / this.#size[axis] + (middle[axis] - screen[axis]) / extent, half, 1 - half);
+      return clamp(
+        value / this.#size[axis] + (middle[axis] - screen[axis]) / extent,
+        half,
+        1 - half,
+      );
     });
     this.app.changed();
   }
@@ -123,11 +133,14 @@ export class Stage {
     const [drag, screen] = [this.#drag, pointerAt(event, this.canvas)];
     if (!drag) {
       const edges = this.#aim(event).edges;
-      const side = edges && (["n", "", "s"][edges[1] + 1] + ["w", "", "e"][edges[0] + 1]);
+      const side = edges && ["n", "", "s"][edges[1] + 1] + ["w", "", "e"][edges[0] + 1];
       this.canvas.style.cursor = !edges ? "crosshair" : side ? `${side}-resize` : "move";
     } else if (drag.pans) {
       this.#hold(drag.from, screen);
-    } else if (drag.result || Math.hypot(screen[0] - drag.screen[0], screen[1] - drag.screen[1]) >= LEAST_DRAG) {
+    } else if (
+      drag.result ||
+      Math.hypot(screen[0] - drag.screen[0], screen[1] - drag.screen[1]) >= LEAST_DRAG
+    ) {
       drag.result = this.#dragged(drag, this.#toPicture(screen));
       this.app.changed();
     }
@@ -135,10 +148,15 @@ export class Stage {
 
   #dragged({ from, box, edges }, to) {
     const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
-      if (!box) return [from[axis], to[axis]].map((value) => clamp(value, 0, this.#size[axis])).sort((a, b) => a - b);
+      if (!box)
+        return [from[axis], to[axis]]
+          .map((value) => clamp(value, 0, this.#size[axis]))
+          .sort((a, b) => a - b);
       const moves = (edge) => !edges.some(Boolean) || edges[axis] === edge;
       const shift = to[axis] - from[axis];
-      return [box[axis] + moves(-1) * shift, box[axis] + box[axis + 2] + moves(1) * shift].sort((a, b) => a - b);
+      return [box[axis] + moves(-1) * shift, box[axis] + box[axis + 2] + moves(1) * shift].sort(
+        (a, b) => a - b,
+      );
     });
     return [left, top, right - left, bottom - top].map((value) => Math.round(value * 10) / 10);
   }
@@ -165,12 +183,18 @@ export class Stage {
       Object.assign(pen, { fillStyle: colour("quiet"), textAlign: "center" });
       pen.fillText(`Frame ${player.shown} is damaged and does not decode.`, ...this.#middle);
     }
-    const drag = [this.#drag, this.#saving].find((each) => each?.result && each.frame === player.shown);
-    for (const target of [...labels.targets.values()].sort((a, b) => (a === selected) - (b === selected))) {
-      const here = target === drag?.target ? { kind: "given", box: drag.result } : target.at(player.shown);
+    const drag = [this.#drag, this.#saving].find(
+      (each) => each?.result && each.frame === player.shown,
+    );
+    for (const target of [...labels.targets.values()].sort(
+      (a, b) => (a === selected) - (b === selected),
+    )) {
+      const here =
+        target === drag?.target ? { kind: "given", box: drag.result } : target.at(player.shown);
       if (here?.box) this.#drawBox(pen, here, target.colour, target.name, target === selected);
     }
-    if (drag && !drag.target) this.#drawBox(pen, { kind: "given", box: drag.result }, colour("given"), "", false);
+    if (drag && !drag.target)
+      this.#drawBox(pen, { kind: "given", box: drag.result }, colour("given"), "", false);
     this.canvas.dataset.frame = player.shown;
   }
 
@@ -178,11 +202,15 @@ export class Stage {
     const [x, y, width, height] = this.#onScreen(box);
     const sure = kind === "given" || kind === "tracking";
     pen.setLineDash(sure ? [] : [6, 5]);
-    for (const [strokeStyle, lineWidth] of [["#0008", 4], [tint, 2]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#0008", 4],
+      [tint, 2],
+    ]) {
       Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(x, y, width, height);
     }
     if (name) {
-      const text = (kind === "given" ? "◆ " : "") + shortened(name, 32) + (sure ? "" : ` · ${kind}`);
+      const text =
+        (kind === "given" ? "◆ " : "") + shortened(name, 32) + (sure ? "" : ` · ${kind}`);
       const top = y < 26 ? y + height + 5 : y - 23;
       pen.fillStyle = tint;
       pen.beginPath();

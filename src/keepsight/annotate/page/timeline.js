@@ -25,7 +25,8 @@ export class Timeline {
       app.player.go(this.#nearBox(target, x) ?? this.#frameAt(x));
     };
     canvas.onpointermove = (event) => {
-      if (canvas.hasPointerCapture(event.pointerId)) app.player.go(this.#frameAt(pointerAt(event, canvas)[0]));
+      if (canvas.hasPointerCapture(event.pointerId))
+        app.player.go(this.#frameAt(pointerAt(event, canvas)[0]));
     };
     canvas.onwheel = (event) => {
       const [x] = pointerAt(event, canvas);
@@ -49,7 +50,9 @@ export class Timeline {
   }
 
   #nearBox(target, x) {
-    return [...(target?.given.keys() ?? [])].find((frame) => Math.abs(this.#x(frame + 0.5) - x) < 5);
+    return [...(target?.given.keys() ?? [])].find(
+      (frame) => Math.abs(this.#x(frame + 0.5) - x) < 5,
+    );
   }
 
   zoomBy(factor, around = this.app.player.wanted) {
@@ -72,12 +75,21 @@ export class Timeline {
     const height = RULER + Math.max(labels.targets.size, 1) * LANE + 4;
     this.canvas.style.height = `${height}px`;
     const pen = freshContext(this.canvas);
-    const view = [labels.state.revision, labels.state.edits, selected?.id, this.#first, this.#count, this.canvas.width].join();
+    const view = [
+      labels.state.revision,
+      labels.state.edits,
+      selected?.id,
+      this.#first,
+      this.#count,
+      this.canvas.width,
+    ].join();
     if (view === this.#drawn) {
       pen.drawImage(this.#lanes, 0, 0, this.canvas.clientWidth, height);
     } else {
       this.#drawRuler(pen);
-      [...labels.targets.values()].forEach((target, lane) => this.#drawLane(pen, target, RULER + lane * LANE));
+      [...labels.targets.values()].forEach((target, lane) =>
+        this.#drawLane(pen, target, RULER + lane * LANE),
+      );
       Object.assign(this.#lanes, { width: this.canvas.width, height: this.canvas.height });
       this.#lanes.getContext("2d").drawImage(this.canvas, 0, 0);
       this.#drawn = view;
@@ -86,7 +98,10 @@ export class Timeline {
     pen.rect(NAMES - 6, 0, this.#width + 12, height);
     pen.clip();
     if (absentFrom !== null) {
-      const [from, to] = [Math.min(absentFrom, player.wanted), Math.max(absentFrom, player.wanted) + 1];
+      const [from, to] = [
+        Math.min(absentFrom, player.wanted),
+        Math.max(absentFrom, player.wanted) + 1,
+      ];
       const lane = [...labels.targets.values()].indexOf(selected);
       pen.fillStyle = `${colour("absent")}dd`;
       pen.fillRect(this.#x(from), RULER + lane * LANE, this.#x(to) - this.#x(from), LANE - 4);
@@ -102,7 +117,11 @@ export class Timeline {
     const power = 10 ** Math.max(0, Math.floor(Math.log10(least)));
     const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= least);
     Object.assign(pen, { fillStyle: colour("quiet"), textAlign: "center" });
-    for (let frame = Math.ceil(this.#first / step) * step; frame < this.#first + this.#count; frame += step) {
+    for (
+      let frame = Math.ceil(this.#first / step) * step;
+      frame < this.#first + this.#count;
+      frame += step
+    ) {
       pen.fillText(frame, this.#x(frame + 0.5), 8);
       pen.fillRect(this.#x(frame + 0.5), 17, 1, 5);
     }
