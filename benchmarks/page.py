@@ -15,7 +15,7 @@ from playwright.sync_api import Page, sync_playwright
 
 _FRAMES = 600 * RATE
 
-# Resolves, in milliseconds from the input, once the frame has been drawn and the browser is free again.
+# Milliseconds from the input until the frame has been drawn and the browser is free again.
 _TIMED = """([frame, key]) => new Promise((resolve) => {
   const [stage, field] = ["stage", "frame"].map((id) => document.getElementById(id));
   const began = performance.now();

@@ -179,7 +179,7 @@ def test_a_failed_export_leaves_nothing(exported, tmp_path, monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(exports, "jpeg", full)
+    monkeypatch.setattr(exports, "picture_file", full)
     with pytest.raises(OSError, match="No space"):
         exported("yolo")
     assert list(tmp_path.iterdir()) == []

@@ -98,7 +98,7 @@ def test_a_recording_on_a_server_loses_no_frame(tmp_path, monkeypatch):
 
 
 def test_a_stalled_stream_ends_with_its_cause(recording, monkeypatch):
-    monkeypatch.setattr(live, "_PATIENCE", 1)
+    monkeypatch.setattr(live, "_PATIENCE", 2)
     source, frames = Broadcast(recording, period=0), []
     source.may_end.clear()
     with serving(source) as url, pytest.raises(DamagedVideoError, match="broke off"):

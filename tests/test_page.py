@@ -19,7 +19,8 @@ SQUARE_SHOWN = """([left, top, scale]) => {
   const stage = document.getElementById("stage");
   const { data } = stage.getContext("2d").getImageData(0, top + 50 * scale, stage.width, 1);
   const white = (x) => Math.min(...data.slice(4 * x, 4 * x + 3)) > 170;
-  return Math.round((Array.from({ length: stage.width }).findIndex((_, x) => white(x)) - left) / scale);
+  const edge = Array.from({ length: stage.width }).findIndex((_, x) => white(x));
+  return Math.round((edge - left) / scale);
 }"""
 
 

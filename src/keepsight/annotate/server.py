@@ -16,7 +16,7 @@ from waitress.server import create_server
 from keepsight.annotate.frames import Overtaken
 from keepsight.annotate.session import Session
 from keepsight.errors import InputError
-from keepsight.media.pictures import jpeg
+from keepsight.media.pictures import picture_file
 
 _PAGE = Path(__file__).with_name("page")
 # Not left to the system's table, in which Windows may call a script plain text.
@@ -95,7 +95,7 @@ def create_app(session: Session, port: int, token: str, ticket: str | None = Non
             found = None
         if found is None:
             return "", 204
-        return Response(jpeg(found.pixels, _JPEG_QUALITY), mimetype="image/jpeg")
+        return Response(picture_file(found.pixels, "JPEG", _JPEG_QUALITY), mimetype="image/jpeg")
 
     @app.get(f"/{token}/facts")
     def facts() -> ResponseReturnValue:

@@ -46,7 +46,7 @@ def add_export_details(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]CLASS",
         help="a target's class in exports, or that of all others (default: object)",
     )
-    parser.add_argument("--images", action="store_true", help="export the frames too, as JPEG")
+    parser.add_argument("--images", action="store_true", help="export the frames too")
 
 
 def _setting(text: str) -> tuple[str, str]:

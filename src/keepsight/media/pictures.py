@@ -53,8 +53,9 @@ def read_picture(path: Path) -> NDArray[np.uint8]:
     return colour_pixels(open_picture(path), FrameConverter("rgb"), "RGB")
 
 
-def jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
-    """The file of a BGR frame."""
+def picture_file(pixels: NDArray[np.uint8], form: str, quality: int) -> bytes:
+    """A BGR frame as a "JPEG" of this quality, or as a "PNG"."""
     content, size = io.BytesIO(), (pixels.shape[1], pixels.shape[0])
-    Image.frombytes("RGB", size, pixels.data, "raw", "BGR").save(content, "JPEG", quality=quality)
+    picture = Image.frombytes("RGB", size, pixels.data, "raw", "BGR")
+    picture.save(content, form, quality=quality, compress_level=1)
     return content.getvalue()

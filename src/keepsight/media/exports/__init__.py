@@ -11,7 +11,7 @@ from keepsight.errors import DamagedVideoError, InputError
 from keepsight.media.exports import cvat, detection, label_studio, mot, otb
 from keepsight.media.exports.labels import Footage, Labels, Layout
 from keepsight.media.files import check_new_folder, check_outputs, new_folder, write_atomically
-from keepsight.media.pictures import jpeg
+from keepsight.media.pictures import picture_file
 from keepsight.media.seeking import read_range
 from keepsight.media.track_file import Row, TrackWriter, in_order
 from keepsight.media.video import Video, read_video
@@ -113,6 +113,7 @@ def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> Non
     with suppress(DamagedVideoError):
         for frame in read_range(video, range(min(due), max(due) + 1)):
             if name := due.pop(frame.number, None):
-                _write(folder / name, jpeg(frame.pixels, _JPEG_QUALITY))
+                form = "PNG" if name.endswith(".png") else "JPEG"
+                _write(folder / name, picture_file(frame.pixels, form, _JPEG_QUALITY))
     if due:
         raise _Undecoded(due.keys())

@@ -31,7 +31,8 @@ def lay_out(labels: Labels) -> Layout:
                 if frame < last and frame + 1 not in target.seen:  # or CVAT would carry it on
                     _add_box(track, labels, target, frame, outside=True)
     text = '<?xml version="1.0" encoding="utf-8"?>\n' + xml_text(root)
-    pictures = {frame: f"images/frame_{frame:06}.jpg" for frame in labels.frames}
+    # The file does not name its pictures, and readers look for these.
+    pictures = {frame: f"images/frame_{frame:06}.png" for frame in labels.frames}
     return Layout([("annotations.xml", text)], pictures)
 
 
