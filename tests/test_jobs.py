@@ -147,7 +147,7 @@ def test_a_cut_file_is_reported_wherever_the_boxes_are(fails, tmp_path, start):
 
 
 def test_an_interrupt_while_going_backwards_keeps_those_rows(path, tmp_path):
-    def start(frame, box):
+    def start(frame, box, **_):
         finder = Finders()(frame, box)
         update = finder.update
 

@@ -53,7 +53,7 @@ def read(tmp_path_factory):
         "\ufeff" + saved(quoting=csv.QUOTE_ALL),
         "sep=;\r\n" + saved(cell=german, delimiter=";"),
         saved(cell=german),
-        saved(delimiter="\t"),
+        saved(delimiter="\t").replace("-", "\u2212"),
         saved(cell=lambda cell: cell.removeprefix("'")),
         saved(
             lambda t: [
@@ -88,6 +88,7 @@ def test_as_spreadsheets_save_it(read, text):
         ("30.5", "30.Mai", "expected numbers"),
         ("0.125", "12.5", "from 0 to 1"),
         ("occluded", "hidden", "status must be"),
+        ("occluded", "", "status must be"),
         (",lost,1\n", "", "line 4 has 9 values"),
     ],
 )

@@ -4,9 +4,6 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.errors import DamagedVideoError, InputError
@@ -15,7 +12,8 @@ from keepsight.media.seeking import read_range
 from keepsight.media.video import Video, VideoFrame
 from keepsight.tracker import Tracker
 
-Start = Callable[[NDArray[np.uint8], Box], Tracker]
+Start = Callable[..., Tracker]
+"""`Tracker`, with the job's method and settings filled in."""
 
 _WORTH_A_SEEK = 30  # unwanted frames in a row; fewer are decoded and passed over
 _BATCH_FRAMES, _BATCH_BYTES = 8, 48_000_000

@@ -13,6 +13,7 @@ LARGEST_BYTES = 256 << 20
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.I)
 _NO_VALUE = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # not a spreadsheet's #DIV/0! and its kin
+_PLAIN = str.maketrans(",\u2212", ".-")  # a decimal comma, and the minus sign of Nordic locales
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -53,7 +54,7 @@ def split_like(header: str, line: str) -> list[str]:
 
 def _to_number(cell: str) -> float | None:
     try:
-        return math.nan if cell.lower() in _NO_VALUE else float(cell.replace(",", "."))
+        return math.nan if cell.lower() in _NO_VALUE else float(cell.translate(_PLAIN))
     except ValueError:
         return None
 

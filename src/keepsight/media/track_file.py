@@ -145,7 +145,7 @@ def _records(
 
 def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
     def refuse(column: str, wanted: str) -> InputError:
-        return InputError(f"{place}: {column} must be {wanted}, not {cells[column][:40]!r}")
+        return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
 
     if not (frame := _FRAME.fullmatch(cells["frame"])) or int(frame[1]) > LAST_FRAME:
         raise refuse("frame", f"a whole number up to {LAST_FRAME}, with no separators")
@@ -177,5 +177,7 @@ def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
         raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
     if given and status == Status.LOST:
         return Row(int(frame[1]), time, name, ABSENT, True)
+    if confidence is not None and not given and not cells.get("status"):  # so perhaps a guess
+        raise refuse("status", "tracking, occluded or lost")
     estimate = Estimate(box, 1.0 if confidence is None else confidence, status, angle)
     return Row(int(frame[1]), time, name, estimate, given)

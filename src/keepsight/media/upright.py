@@ -50,7 +50,8 @@ class Upright:
         # Fresh memory costs more than the conversion, so that of a dropped frame is used again.
         converted = self._spare.pop() if self._spare else av.VideoFrame(width, height, "bgr24")
         self._reformatter.reformat_to(frame, converted)
-        memory = np.frombuffer(converted.planes[0], np.uint8)  # the base of every view of it
+        plane = memoryview(converted.planes[0])
+        memory = np.frombuffer(plane, np.uint8)  # which every view of it keeps alive
         weakref.finalize(memory, self._spare.append, converted)
         lines = memory.reshape(height, -1)[:, : 3 * width]
         return np.ascontiguousarray(lines).reshape(height, width, 3)
