@@ -1,5 +1,6 @@
 """Picture files and folders of them."""
 
+import io
 import re
 from pathlib import Path
 
@@ -50,3 +51,11 @@ def colour_pixels(picture: Image.Image, convert: FrameConverter, order: str) -> 
 def read_picture(path: Path) -> NDArray[np.uint8]:
     """A picture as 8-bit RGB."""
     return colour_pixels(open_picture(path), FrameConverter("rgb"), "RGB")
+
+
+def picture_file(pixels: NDArray[np.uint8], form: str, quality: int) -> bytes:
+    """A BGR frame as a "JPEG" of this quality, or as a "PNG"."""
+    content, size = io.BytesIO(), (pixels.shape[1], pixels.shape[0])
+    picture = Image.frombytes("RGB", size, pixels.data, "raw", "BGR")
+    picture.save(content, form, quality=quality, compress_level=1)
+    return content.getvalue()

@@ -53,6 +53,10 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
             if row and not ignored:
                 box = Box(row[2] - 1, row[3] - 1, row[4], row[5])
                 labels[row[0]].append(Label(f"{path}#{row[1]}", str(path), box))
-        for number, picture in enumerate(list_pictures(path.parents[1] / "img1"), 1):
+        pictures = list_pictures(path.parents[1] / "img1")
+        # A set may hold only some of its frames, under their own numbers.
+        named = {int(picture.stem): picture for picture in pictures if picture.stem.isdecimal()}
+        by_name = 0 not in named and labels.keys() <= named.keys()
+        for number, picture in named.items() if by_name else enumerate(pictures, 1):
             if number in labels:
                 yield read_picture(picture), labels[number]
