@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder with the recipe's sources")
     parser.add_argument("sequences", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True, help="for runs and the report")
-    parser.add_argument("--pairs", type=int, default=2000, help="in each run")
+    parser.add_argument("--pairs", type=int, default=1600, help="in each run")
     options = parser.parse_args()
 
     file = read_recipe(RECIPE)
@@ -55,7 +55,8 @@ def main() -> None:
         recipe = replace(short, method=method, preset=preset, stage=stage)
         model = trained(name, recipe, domains if pretrained else None)
         entrants[name] = keepsight.Entrant.of_method(method, weights=model)
-    scores = keepsight.evaluate(options.sequences, entrants, output=options.output / "report")
+    report = options.output / "report"
+    scores = keepsight.evaluate(options.sequences, entrants, output=report, workers=1)
     print(terminal_table(scores), *(gain(scores, *pair) for pair in COMPARED), sep="\n")
 
 

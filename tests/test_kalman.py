@@ -5,9 +5,9 @@ from filterpy.kalman import KalmanFilter as Oracle
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepsight import Box, InputError
+from keepsight import Box, InputError, KalmanFilter
 from keepsight.core.clock import Clock
-from keepsight.core.kalman import KalmanFilter, wrap
+from keepsight.core.kalman import wrap
 from keepsight.core.rotation import Protractor
 
 

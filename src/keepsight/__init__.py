@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from keepsight.core.box import Box
-    from keepsight.core.estimate import Estimate, Status
+    from keepsight.core.estimate import Estimate, Opinion, Status
+    from keepsight.core.kalman import KalmanFilter
     from keepsight.errors import DamagedVideoError, InputError
     from keepsight.evaluation.entrants import Entrant
     from keepsight.evaluation.evaluate import evaluate
@@ -15,16 +16,28 @@ if TYPE_CHECKING:
     from keepsight.media.track_file import Row, read_track
     from keepsight.media.video import Video, read_stream, read_video
     from keepsight.methods.default import DefaultSettings
+    from keepsight.methods.kcf import DCFSettings, KCFSettings
+    from keepsight.methods.siamfc import CFNetSettings, SiamFCSettings
+    from keepsight.methods.siamrpn import SiamRPNSettings
+    from keepsight.methods.siamrpn_kalman import FusionSettings
     from keepsight.tracker import Tracker
 
 __all__ = [
     "Box",
+    "CFNetSettings",
+    "DCFSettings",
     "DamagedVideoError",
     "DefaultSettings",
     "Entrant",
     "Estimate",
+    "FusionSettings",
     "InputError",
+    "KCFSettings",
+    "KalmanFilter",
+    "Opinion",
     "Row",
+    "SiamFCSettings",
+    "SiamRPNSettings",
     "Status",
     "Target",
     "Tracker",
@@ -40,12 +53,20 @@ __all__ = [
 # Each name is imported on first use, so that `keepsight --help` loads no numerical library.
 _HOMES = {
     "Box": "core.box",
+    "CFNetSettings": "methods.siamfc",
+    "DCFSettings": "methods.kcf",
     "DamagedVideoError": "errors",
     "DefaultSettings": "methods.default",
     "Entrant": "evaluation.entrants",
     "Estimate": "core.estimate",
+    "FusionSettings": "methods.siamrpn_kalman",
     "InputError": "errors",
+    "KCFSettings": "methods.kcf",
+    "KalmanFilter": "core.kalman",
+    "Opinion": "core.estimate",
     "Row": "media.track_file",
+    "SiamFCSettings": "methods.siamfc",
+    "SiamRPNSettings": "methods.siamrpn",
     "Status": "core.estimate",
     "Target": "jobs.targets",
     "Tracker": "tracker",

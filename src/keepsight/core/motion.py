@@ -1,27 +1,29 @@
 """A box's motion, in a Kalman filter whose unit of length follows the target's size."""
 
 import math
+from collections import deque
 
 from keepsight.core.box import Box
 from keepsight.core.kalman import KalmanFilter
 
-_RECORD_RATE = 0.15
-_TOLERANCE = 0.15  # a miss of this many target sizes is still fairly right
+_MEMORY = 0.97  # long, so that a target that swings to and fro never earns a good record
+_MISS_RATE = 0.1
+_HORIZON = 10  # observations; nearly any motion looks steady from one frame to the next
+_SLACK = 0.2  # target sizes; a shorter way says little
 
 
 class Motion:
     """Speaks in the frame's pixels. In the filter, the target is always `size` units large.
 
     So the fixed process noise means the same for a small target as for a large one.
-
-    Attributes:
-        record: how right the recent predictions were, from 0 to 1.
     """
 
     def __init__(self, box: Box, size: float, noise: float) -> None:
         self._filter = KalmanFilter(0, 0, position_noise=noise, speed_spread=size / 5)
         self._size, self._origin, self._unit = size, box.centre, box.size / size
-        self.record = 0.0
+        self._time, self._saved, self._travelled = 0.0, 0.0, 1.0
+        self._miss = 0.2  # the running mean of how far observations lie from predictions
+        self._past: deque[tuple[float, complex, complex]] = deque(maxlen=_HORIZON)
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -37,17 +39,36 @@ class Motion:
         """The centre's standard deviation, in target sizes."""
         return self._filter.spread / self._size
 
+    @property
+    def reach(self) -> float:
+        """How far from the prediction the target may well be, in target sizes."""
+        return math.hypot(self.spread, 2 * self._miss)
+
+    @property
+    def record(self) -> float:
+        """From 0 to 1: how much of the target's way it has foretold, several frames ahead."""
+        return max(0.0, self._saved / self._travelled)
+
     def predict(self, step: float) -> None:
         self._filter.predict(step)
+        self._time += step
 
     def observe(self, box: Box, angle: float | None = None, doubt: float = 1.0) -> None:
-        miss = math.dist(box.centre, self.centre) / box.size / _TOLERANCE
-        self.record += _RECORD_RATE / doubt * (math.exp(miss**2 / -2) - self.record)
+        self._miss += _MISS_RATE * (math.dist(box.centre, self.centre) / box.size - self._miss)
+        if self._past:
+            then, place, velocity = self._past[0]
+            way = complex(*box.centre) - place
+            saved = abs(way) - abs(way - velocity * (self._time - then))
+            self._saved = _MEMORY * self._saved + saved / box.size
+            self._travelled = _MEMORY * self._travelled + abs(way) / box.size + _SLACK
         (x, y), (left, top) = box.centre, self._origin
         self._filter.update((x - left) / self._unit, (y - top) / self._unit, angle, doubt=doubt)
         self._origin, self._unit = self.centre, box.size / self._size
         self._filter.state[:2] = 0
+        velocity = complex(*self._filter.velocity) * self._unit
+        self._past.append((self._time, complex(*self._origin), velocity))
 
     def stop_at(self, box: Box) -> None:
         """Forget the velocity, and that it was ever right."""
-        self._origin, self._filter.state[:4], self.record = box.centre, 0, 0.0
+        self._origin, self._filter.state[:4], self._saved = box.centre, 0, 0.0
+        self._past.clear()

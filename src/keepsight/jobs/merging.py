@@ -7,8 +7,9 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight.core.box import Box, overlap
+from keepsight.core.box import overlap
 from keepsight.core.estimate import Estimate
+from keepsight.core.kalman import wrap
 
 _AGREEMENT = 0.5  # overlap
 _MISSED = 0.5  # what a side's confidence counts for, near a box of the user's that it missed
@@ -44,7 +45,7 @@ def turn_between(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> f
 def turned(estimate: Estimate, degrees: float) -> Estimate:
     if estimate.angle is None or not degrees:
         return estimate
-    return replace(estimate, angle=180 - (180 - estimate.angle - degrees) % 360)
+    return replace(estimate, angle=wrap(estimate.angle + degrees))
 
 
 def _overlaps(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> NDArray[np.float64]:
@@ -54,8 +55,7 @@ def _overlaps(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> NDAr
 def _blend(ahead: Estimate, behind: Estimate, share: float) -> Estimate:
     """Each counts by its confidence, and by how near its own box is."""
     first, second = (1 - share) * (ahead.confidence + 1e-6), share * (behind.confidence + 1e-6)
-    weight = second / (first + second)
-    box = Box(*(a + (b - a) * weight for a, b in zip(ahead.box, behind.box, strict=True)))
+    box = ahead.box.towards(behind.box, second / (first + second))
     return replace(max(ahead, behind, key=lambda each: each.confidence), box=box)
 
 

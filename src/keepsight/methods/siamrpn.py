@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight.core.anchors import CROPS, RATIOS, anchors, decode
+from keepsight.core.anchors import CROPS, RATIOS, Centred, anchors, decode
 from keepsight.core.bounds import Bounds
 from keepsight.core.box import Box
 from keepsight.core.crop import Window, crop
@@ -27,9 +27,10 @@ _HANN = np.tile(np.outer(*[np.hanning(_CELLS)] * 2).ravel(), len(RATIOS)).astype
 class SiamRPNSettings:
     """docs/methods.md explains each setting."""
 
-    penalty: float = 0.16
+    penalty: float = 0.3
     window: float = 0.4
-    size_rate: float = 0.3
+    size_rate: float = 0.15
+    calibrate: bool = True
     tracking_above: float = 0.5
     lost_after: int = 20
 
@@ -57,13 +58,28 @@ class Proposer:
         self._settings, self._search = settings, model.graph("search")
         template = crop(frame, Window.around(box, CROPS.target, CROPS.template))
         self._kernels = model.graph("template")(template[None])
+        # A box that is always a little too large widens the next crop, and so grows without end.
+        # The first frame shows how far this target's proposals are off.
+        self._correction = np.ones(4, np.float32)
+        if settings.calibrate:
+            window = search_window(box)
+            scores, boxes = self._proposals(crop(frame, window))
+            votes = (scores * _HANN + 1e-3) ** 8
+            self._correction[2:] = window.to_crop(box)[2:] / (votes @ boxes[:, 2:] / votes.sum())
+            self._correction.clip(0.8, 1.25, out=self._correction)
 
-    def propose(self, frame: Frame, around: Box) -> Proposal:
-        """The best proposal near this box, with its change of size damped."""
+    def _proposals(self, pixels: NDArray[np.float32]) -> tuple[NDArray[np.float32], Centred]:
+        (scores,), (offsets,) = self._search(pixels[None], *self._kernels)
+        return scores, decode(offsets, _ANCHORS) * self._correction
+
+    def propose(self, frame: Frame, around: Box, certainty: float = 1.0) -> Proposal:
+        """The best proposal near this box, with its change of size damped.
+
+        With less `certainty` about where the target is, the Hann window counts for less.
+        """
         settings, window = self._settings, search_window(around)
         pixels = crop(frame, window)
-        (scores,), (offsets,) = self._search(pixels[None], *self._kernels)
-        boxes, last = decode(offsets, _ANCHORS), window.to_crop(around)
+        (scores, boxes), last = self._proposals(pixels), window.to_crop(around)
 
         width, height = boxes[:, 2], boxes[:, 3]
         margin = (width + height) / 2
@@ -71,7 +87,8 @@ class Proposer:
         stretch = width / height * (last.height / last.width)
         change = np.maximum(growth, 1 / growth) * np.maximum(stretch, 1 / stretch)
         penalised = scores * np.exp(-settings.penalty * (change - 1))
-        best = (penalised * (1 - settings.window) + _HANN * settings.window).argmax()
+        share = settings.window * certainty
+        best = (penalised * (1 - share) + _HANN * share).argmax()
 
         x, y, *size = boxes[best].tolist()
         rate = settings.size_rate * float(penalised[best])

@@ -11,26 +11,27 @@ from keepsight.core.estimate import Estimate, Opinion, Presence, Status
 from keepsight.core.frame import Frame
 from keepsight.core.motion import Motion
 from keepsight.core.rotation import Protractor
-from keepsight.core.settings import check_positive, check_shares
+from keepsight.core.settings import check_shares, check_within
 from keepsight.methods.siamrpn import Proposer, SiamRPNSettings, search_window
+
+_LEAST_CERTAINTY = 0.5
+_USUAL_RATE = 0.02
+_SHARPNESS = 6  # how steeply k1 falls once the score is below its usual level
 
 
 @dataclass(frozen=True)
 class FusionSettings(SiamRPNSettings):
     """docs/methods.md explains each setting."""
 
-    trust: float = 0.5
+    trust: float = 0.9
     noise: float = 6.0
-    observe_above: float = 0.8
-    sharp: float = 1.0
-    doubt: float = 4.0
-    fused: bool = False
-    lead: float = 1.0
+    observe_above: float = 0.9
+    coast_above: float = 0.55
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_shares(self, "trust", "observe_above")
-        check_positive(self, "noise")
+        check_shares(self, "trust", "observe_above", "coast_above")
+        check_within(self, noise=(0.01, 1000))
 
 
 class FusionMethod:
@@ -41,6 +42,7 @@ class FusionMethod:
         self._settings, self._box, self._bounds = settings, box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         self._motion = Motion(box, CROPS.target, settings.noise)
+        self._usual = self._level = 1.0  # the score's running mean, and the last score over it
         window = search_window(box)
         self._protractor = Protractor(crop(frame, window), window.to_crop(box))
 
@@ -48,20 +50,24 @@ class FusionMethod:
         settings, motion = self._settings, self._motion
         motion.predict(step)
         predicted = self._bounds.around(*motion.centre, *self._box[2:])
-        k2 = settings.trust * motion.record / (1 + motion.spread**2)
+        k2 = settings.trust * motion.record**2 / (1 + motion.spread**2)
         # The search runs ahead of the last box as far as the predictions have earned.
-        ahead = self._box.towards(predicted, min(1, settings.lead * motion.record))
-        found, k1, window, pixels = self._proposer.propose(frame, ahead)
-        k1 = k1**settings.sharp
+        ahead = self._box.towards(predicted, motion.record**2)
+        certainty = max(_LEAST_CERTAINTY, self._level**3 / (1 + (motion.reach / 0.4) ** 2))
+        found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
+        # Scores crowd near 1, so a small fall from this target's usual one means a lot.
+        level = self._level = min(1.0, score / (self._usual + 1e-12))
+        self._usual += _USUAL_RATE * (score - self._usual)
+        k1 = max(score * level**_SHARPNESS, 1e-12)
 
-        fused = found.towards(predicted, k2 / (k1 + k2 + 1e-12))  # equations 20 and 21
+        fused = found.towards(predicted, k2 / (k1 + k2))  # equations 20 and 21
         self._box = self._bounds.around(*fused.centre, *fused[2:])
 
-        if k1 >= settings.observe_above:
-            angle = self._protractor.measure(pixels, window.to_crop(found).centre)
-            motion.observe(self._box if settings.fused else found, angle, k1**-settings.doubt)
-        status = self._presence.judge(k1)
+        status = self._presence.judge(score)
         if status == Status.LOST:
             motion.stop_at(self._box)
+        elif level >= settings.observe_above or motion.record < settings.coast_above:
+            angle = self._protractor.measure(pixels, window.to_crop(found).centre)
+            motion.observe(found, angle)
         opinions = Opinion(found, k1), Opinion(predicted, k2)
-        return Estimate(self._box, k1, status, motion.angle, *opinions)
+        return Estimate(self._box, score, status, motion.angle, *opinions)
