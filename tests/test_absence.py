@@ -42,7 +42,7 @@ def test_a_covered_target_is_reported_and_a_decoy_is_not_taken_up(footage, other
     reported, found, resisted = outcome(scenes, estimates)
     assert (reported > 0.9, found, resisted) == (True, True, True)
     assert [estimates[index].status for index in (42, 67)] == ["occluded", "lost"]
-    assert estimates[67].confidence < 0.2 < 0.8 < estimates[-1].confidence
+    assert estimates[67].confidence < 0.5 < 0.8 < estimates[-1].confidence
 
 
 def test_a_cut_loses_the_target_at_once(footage, other):

@@ -9,6 +9,7 @@ from keepsight import InputError, Tracker
 from keepsight.core.box import overlap
 from keepsight.core.kalman import wrap
 from keepsight.evaluation.staged import look_alike_clip, occlusion_clip, turning_clip
+from keepsight.media.overlay import Overlay
 from keepsight.methods import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -110,7 +111,7 @@ def test_the_prediction_follows_the_timestamps():
     assert misses[0] < misses[1] / 2
 
 
-def test_the_angle_and_both_boxes_reach_the_files(run, tmp_path):
+def test_the_angle_reaches_the_csv(run, tmp_path):
     moments = list(turning_clip(3))
     video = write_video(tmp_path / "clip.mp4", [moment.frame for moment in moments])
     outputs = ["-o", tmp_path / "track.csv", "--render", tmp_path / "track.mp4"]
@@ -119,6 +120,13 @@ def test_the_angle_and_both_boxes_reach_the_files(run, tmp_path):
     rows = read_rows(tmp_path / "track.csv")[1:]
     errors = [wrap(float(r["angle"]) - m.angle) for r, m in zip(rows, moments[1:], strict=True)]
     assert np.median(np.abs(errors)) < 5
-    drawn = list(keepsight.read_video(tmp_path / "track.mp4"))[1]
-    blue, green, red = np.moveaxis(drawn.astype(int) - moments[1].frame, 2, 0)
-    assert ((blue - green > 40) & (red - green > 40)).sum() > 10  # the filter's magenta
+    assert keepsight.read_video(tmp_path / "track.mp4").length() == len(moments)
+
+
+def test_the_overlay_shows_both_fused_boxes_and_the_angle():
+    pixels, box = np.zeros((200, 200, 3), np.uint8), keepsight.Box(80, 80, 40, 40)
+    network, motion = (keepsight.Opinion(box._replace(x=x), 0.5) for x in (20, 140))
+    estimate = keepsight.Estimate(box, 0.9, keepsight.Status.TRACKING, 90, network, motion)
+    Overlay().draw(pixels, [keepsight.Row(0, None, "1", estimate, False)])
+    assert pixels[100, [20, 80, 180]].tolist() == [[255, 220, 0], [90, 230, 60], [255, 80, 255]]
+    assert (pixels[100, 110].any(), pixels[100, 90].any()) == (True, False)  # a needle to the right

@@ -20,7 +20,11 @@ def add_set(parser: argparse.ArgumentParser, help_text: str) -> None:
 
 
 def add_method(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", default="default", help="the tracking method")
+    parser.add_argument(
+        "--method",
+        default="default",
+        help="default, siamrpn, siamrpn-kalman, siamfc, cfnet, dcf or kcf",
+    )
     parser.add_argument("--weights", type=Path, help="a model file from `keepsight train`")
     parser.add_argument("--threads", type=int, default=1, help="for the network (default: 1)")
     add_set(parser, "change one of the method's settings")

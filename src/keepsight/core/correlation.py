@@ -4,13 +4,13 @@ Features are (channels, rows, columns). Inside the maths, names are the DFTs of 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Maps = NDArray[np.float32]
-Spectrum = NDArray[np.complex64]
+Spectrum = NDArray[np.complexfloating[Any, Any]]
 Shape = tuple[int, ...]
 Kernel = Callable[[Spectrum, Spectrum, Shape], Spectrum]
 """The spectrum of the kernel between a first patch and every shift of a second."""
@@ -23,7 +23,7 @@ def hann_window(shape: Shape) -> Maps:
 
 def shifts(length: int) -> NDArray[np.float64]:
     """The shift that each place in a cyclic response stands for: 0, 1, ..., -2, -1."""
-    return np.fft.fftfreq(length, 1 / length)
+    return np.fft.fftfreq(length, 1 / length).astype(float)
 
 
 def gaussian_peak(shape: Shape, sigma: float) -> Maps:
@@ -83,7 +83,8 @@ class Regression:
 
     def respond(self, taught: Filter, z: Spectrum) -> Maps:
         """Equations 3 and 4: the score of each shift of the patch `z`."""
-        return np.fft.irfft2(taught.alpha * self._kernel(taught.x, z, self._shape), self._shape)
+        spectrum = taught.alpha * self._kernel(taught.x, z, self._shape)
+        return np.asarray(np.fft.irfft2(spectrum, self._shape), np.float32)
 
     def weights(self, taught: Filter) -> Maps:
         """A linear filter as a template to correlate with."""

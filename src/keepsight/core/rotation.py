@@ -33,6 +33,9 @@ class Protractor:
     starts to fail, since each renewal makes the error so far permanent.
     """
 
+    _solver: Values  # from a difference between patches to the shift, growth and turn behind it
+    _misses: int
+
     def __init__(self, pixels: NDArray[np.float32], box: Box) -> None:
         disc = _disc()
         # An ellipse inside the first box, which then turns with the target.

@@ -80,7 +80,7 @@ def calibration_error(confidences: Values, right: NDArray[np.bool_]) -> float:
 def area_under_roc(confidences: Values, right: NDArray[np.bool_]) -> float:
     """The chance that a right answer has more confidence than a wrong one; ties count half."""
     wrong = np.sort(confidences[~right])
-    below, up_to = (wrong.searchsorted(confidences[right], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below, up_to = (wrong.searchsorted(confidences[right], side) for side in ("left", "right"))
     return float((below + up_to).mean() / 2 / len(wrong))
 
 

@@ -82,8 +82,8 @@ class _Stage:
         target, corner = _posed(self.sprite, place, angle)
         picture.paste(target, corner, target)
         showing.paste(255, corner, target)
-        left, top, right, bottom = target.getchannel("A").point(lambda a: a > 127).getbbox() or ()
-        box = Box(corner[0] + left, corner[1] + top, right - left, bottom - top)
+        x, y, width, height = Box.bounding(np.argwhere(np.asarray(target)[..., 3].T > 127) + corner)
+        box = Box(x, y, width + 1, height + 1)
         if front:
             prop, corner = _posed(*front)
             picture.paste(prop, corner, prop)
@@ -114,7 +114,7 @@ def _texture(rng: Generator, size: tuple[int, int], shapes: int, spread: float =
         shade = colour + rng.normal(0, spread) + rng.normal(0, spread / 2, 3)
         draw = (pen.ellipse, pen.rectangle, pen.line)[rng.integers(3)]
         fill = tuple(shade.clip(0, 255).astype(int).tolist())
-        draw((x - width / 2, y - height / 2, x + width / 2, y + height / 2), fill, width=3)  # type: ignore[operator]
+        draw((x - width / 2, y - height / 2, x + width / 2, y + height / 2), fill, width=3)
     return picture.filter(ImageFilter.GaussianBlur(0.7))
 
 
@@ -122,9 +122,8 @@ def _sprite(rng: Generator, size: tuple[int, int]) -> Image.Image:
     """A lumpy, boldly patterned object with a dark rim."""
     large = (3 * size[0], 3 * size[1])
     turns = np.linspace(0, math.tau, 48, endpoint=False)
-    radius = 1 + sum(
-        rng.uniform(0, 0.09) * np.sin(n * turns + rng.uniform(0, 7)) for n in (2, 3, 5)
-    )
+    lumps = [rng.uniform(0, 0.09) * np.sin(n * turns + rng.uniform(0, 7)) for n in (2, 3, 5)]
+    radius = 1 + np.sum(lumps, 0)
     outline = np.stack([np.cos(turns), np.sin(turns)], 1) * radius[:, None]
     outline = ((outline - outline.min(0)) / np.ptp(outline, axis=0) * large).ravel().tolist()
     sprite, mask = _texture(rng, large, 16, spread=65), Image.new("L", large)

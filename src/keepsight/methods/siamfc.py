@@ -32,7 +32,7 @@ class SiamFCSettings:
     scale_penalty: float = 0.978
     scale_rate: float = 0.52
     window: float = 0.26
-    tracking_above: float = 0.5
+    tracking_above: float = 0.4
     lost_after: int = 20
 
     def __post_init__(self) -> None:

@@ -43,6 +43,7 @@ class FusionMethod:
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         self._motion = Motion(box, CROPS.target, settings.noise)
         self._usual = self._level = 1.0  # the score's running mean, and the last score over it
+        self._coasted, self._observed = 0, box
         window = search_window(box)
         self._protractor = Protractor(crop(frame, window), window.to_crop(box))
 
@@ -57,16 +58,23 @@ class FusionMethod:
         found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
         # Scores crowd near 1, so a small fall from this target's usual one means a lot.
         level = self._level = min(1.0, score / (self._usual + 1e-12))
-        self._usual += _USUAL_RATE * (score - self._usual)
         k1 = max(score * level**_SHARPNESS, 1e-12)
 
         fused = found.towards(predicted, k2 / (k1 + k2))  # equations 20 and 21
         self._box = self._bounds.around(*fused.centre, *fused[2:])
 
         status = self._presence.judge(score)
-        if status == Status.LOST:
+        # To end a coast takes a better score than to avoid one, or the occluder would pass.
+        bar = (1 + settings.observe_above) / 2 if self._coasted else settings.observe_above
+        coasting = level < bar and motion.record >= settings.coast_above
+        self._coasted = self._coasted + 1 if coasting else 0
+        if status == Status.LOST or self._coasted > settings.lost_after:
+            if coasting:  # it did not come out, so look where it went in
+                self._box = self._observed
             motion.stop_at(self._box)
-        elif level >= settings.observe_above or motion.record < settings.coast_above:
+        elif not coasting:
+            self._observed = self._box
+            self._usual += _USUAL_RATE * (score - self._usual)
             angle = self._protractor.measure(pixels, window.to_crop(found).centre)
             motion.observe(found, angle)
         opinions = Opinion(found, k1), Opinion(predicted, k2)

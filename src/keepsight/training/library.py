@@ -49,7 +49,7 @@ class Shelf:
             return range(max(span.start, index - reach), min(span.stop, index + reach + 1))
 
         def pick(indices: Sequence[int]) -> int:
-            return indices[rng.integers(len(indices))]
+            return indices[int(rng.integers(len(indices)))]
 
         first = pick(self.references(track) if reference else self.pack.tracks[track])
         allowed = near(self.pack.tracks[track], first, gap)

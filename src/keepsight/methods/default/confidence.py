@@ -17,7 +17,7 @@ class Cues(NamedTuple):
 
 
 # A logistic regression, which `benchmarks/absence.py --fit` prints.
-_WEIGHTS = Cues(constant=0.5, evidence=0.5, recent=0.2, rivalry=-1.0, unseen=-0.2)
+_WEIGHTS = Cues(constant=1.25, evidence=0.37, recent=-0.04, rivalry=-10.87, unseen=-0.07)
 
 
 class Confidence:

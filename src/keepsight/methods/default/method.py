@@ -24,6 +24,7 @@ WEIGHTS = Path(__file__).parents[1] / "weights" / "default.keepsight"
 _SWEEP_ZOOM = 0.75  # a tile shows the target smaller, and so covers more
 _SWEEP_STEP = 0.8  # of a tile's side
 _SWEEP_AFTER = 2  # hidden frames
+_STEADY_FROM = 0.5  # the motion's record
 _RETRY_BELOW = 0.3  # the network's probability at which a small search is repeated large
 _LEAD_ABOVE = 0.1  # the network's probability at which a tile's best box gets a closer look
 
@@ -116,10 +117,11 @@ class DefaultMethod:
         self._sweep = self._lead = None
 
     def _coast(self, seen: Sighting, expected: Box) -> None:
-        """Nothing is learnt, but a faint sighting still says more than the motion does."""
+        """Nothing is learnt. A faint sighting says more than the motion, unless that is steady."""
         self._easy, self._unseen = False, self._unseen + 1
         self._lost |= self._unseen > self._settings.lost_after
-        if seen.strength >= self._settings.follow_above:
+        steady = self._settings.motion * self._motion.record >= _STEADY_FROM
+        if seen.strength >= self._settings.follow_above and not steady:
             self._move(seen)
             self._motion.observe(self._box, doubt=4)
         else:

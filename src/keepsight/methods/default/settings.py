@@ -16,7 +16,7 @@ class DefaultSettings:
     learn_every: int = 4
     learn_above: float = 0.8
     narrow_above: float = 0.8
-    tracking_above: float = 0.5
+    tracking_above: float = 0.4
     follow_above: float = 0.02
     found_above: float = 0.7
     lost_after: int = 20

@@ -8,6 +8,8 @@ from keepsight.training.networks.siamfc import CFNet, SiamFC
 from keepsight.training.networks.siamrpn import SiamRPN
 from keepsight.training.networks.stages import FilterReferences, MultiDomain, References
 
+__all__ = ["Network", "build_network"]
+
 _NETWORKS: dict[tuple[str, str], Callable[..., Network]] = {
     ("default", "track"): DefaultNetwork,
     ("siamrpn", "track"): SiamRPN,
