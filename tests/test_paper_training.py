@@ -76,7 +76,7 @@ def test_labels_follow_the_papers_thresholds():
     overlaps = box_iou(corners(truth), corners(origins))
     assert positive[0].equal(overlaps[0] > 0.6)
     assert negative[0].equal(overlaps[0] < 0.3)
-    assert overlaps[1][positive[1]].min() == pytest.approx(overlaps[1].max(), abs=1e-5)
+    assert overlaps[1][positive[1]].min() > overlaps[1].max() - 1e-5
     assert (positive[2].any(), negative[2].all(), (positive & negative).any()) == (0, 1, 0)
 
 

@@ -31,6 +31,7 @@ class SiamFCSettings:
     scale_step: float = 1.0575
     scale_penalty: float = 0.978
     scale_rate: float = 0.52
+    scale_every: int = 2
     window: float = 0.26
     tracking_above: float = 0.4
     lost_after: int = 20
@@ -38,7 +39,7 @@ class SiamFCSettings:
     def __post_init__(self) -> None:
         check_within(self, scale_step=(1, 2))
         check_shares(self, "scale_penalty", "scale_rate", "window", "tracking_above")
-        check_positive(self, "lost_after")
+        check_positive(self, "scale_every", "lost_after")
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,23 @@ class SiamFCMethod:
         self._side, self._kept = int(model.number("side")), int(model.number("kept"))
         self._target, self._stride = model.number("target"), model.number("stride")
         self._settings, self._first, self._box, self._scale = settings, box, box, 1.0
-        self._bounds = Bounds(frame, box)
+        self._bounds, self._updates = Bounds(frame, box), 0
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         self._kernel = self._template(frame)
 
     def update(self, frame: Frame, step: float) -> Estimate:
         settings = self._settings
-        factors = (1, 1 / settings.scale_step, settings.scale_step)
+        self._updates += 1
+        scales = 1 if self._updates % settings.scale_every else 3
+        factors = (1, 1 / settings.scale_step, settings.scale_step)[:scales]
         coarse = np.concatenate(
             [self._score(self._features(frame, factor), self._kernel)[0] for factor in factors]
         )
         finer, window = _interpolation(coarse.shape[1])
         responses = finer @ coarse @ finer.T
         peaks = responses.max((1, 2))
-        heights = (peaks - coarse.min()) * (1, settings.scale_penalty, settings.scale_penalty)
+        heights = peaks - coarse.min()
+        heights[1:] *= settings.scale_penalty
         best = int(heights.argmax())
 
         response = responses[best] - responses[best].min()
