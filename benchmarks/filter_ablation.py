@@ -12,6 +12,7 @@ from keepsight.training.recipe import Recipe, read_recipe
 from keepsight.training.run import train
 
 RECIPE = Path(__file__).parents[1] / "recipes" / "cfnet.toml"
+EVERY_SCALE = {"scale_every": 1}
 RUNS = {  # method, preset, stage, and whether it starts from the pre-training
     "siamfc shallow": ("siamfc", "shallow", "track", False),
     "cfnet shallow": ("cfnet", "shallow", "track", False),
@@ -54,7 +55,7 @@ def main() -> None:
     for name, (method, preset, stage, pretrained) in RUNS.items():
         recipe = replace(short, method=method, preset=preset, stage=stage)
         model = trained(name, recipe, domains if pretrained else None)
-        entrants[name] = keepsight.Entrant.of_method(method, weights=model)
+        entrants[name] = keepsight.Entrant.of_method(method, weights=model, settings=EVERY_SCALE)
     report = options.output / "report"
     scores = keepsight.evaluate(options.sequences, entrants, output=report, workers=1)
     print(terminal_table(scores), *(gain(scores, *pair) for pair in COMPARED), sep="\n")
