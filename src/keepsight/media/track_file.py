@@ -95,6 +95,8 @@ def is_track_file(path: Path) -> bool:
 
 def _find_header(lines: Iterable[str]) -> tuple[int, list[str]] | None:
     for index, line in enumerate(islice(lines, _MOST_TITLE_LINES)):
+        if not re.search("[a-z]", line, re.I):  # every box file is asked, so pass numbers quickly
+            continue
         names = [re.sub(r"\(.*\)|\W", "", cell).lower() for cell in split_like(line, line)]
         if _NEEDED.issubset(names):
             return index, names
