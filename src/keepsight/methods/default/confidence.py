@@ -21,7 +21,7 @@ _WEIGHTS = Cues(constant=1.25, evidence=0.37, recent=-0.04, rivalry=-10.87, unse
 
 
 class Confidence:
-    """It only reports: no decision depends on it, so fitting it anew changes no track."""
+    """It only reports: the method decides nothing by it, so a new fit changes no box here."""
 
     def __init__(self) -> None:
         self.cues = Cues(1.0, 4.0, 4.0, 0.0, 0.0)
