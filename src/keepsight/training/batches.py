@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from keepsight.core.crop import PADDING
+from keepsight.training.camera import random_gain
 from keepsight.training.library import Library
-from keepsight.training.scenes import Framing, Scene, Shot
+from keepsight.training.scenes import Framing, Scene
 
 _PROPS = 7
 
@@ -22,6 +24,22 @@ class Batch(NamedTuple):
     boxes: Tensor  # centre and size
     present: Tensor
     taught: Tensor  # corner and size of the box that an online filter learns from each search
+
+    def echo(self, seed: Sequence[int]) -> "Batch":
+        """The same scenes in a mirror, each with other contrasts in its three colours."""
+        rng, side = np.random.default_rng(seed), self.searches.shape[-1]
+        gains = torch.stack([random_gain(rng, 0.1, 0.05) for _ in self.templates])
+        boxes, taught = self.boxes.clone(), self.taught.clone()
+        boxes[:, 0] = side - boxes[:, 0]
+        taught[:, 0] = side - taught[:, 0] - taught[:, 2]
+        templates, searches = (
+            crops.flip(3).mul_(gain).clamp_(-PADDING, 255 - PADDING)
+            for crops, gain in (
+                (self.templates, gains),
+                (self.searches, gains.repeat_interleave(2, 0)),
+            )
+        )
+        return self._replace(templates=templates, searches=searches, boxes=boxes, taught=taught)
 
 
 def make_batch(
@@ -37,15 +55,10 @@ def make_batch(
         searches += later
 
     return Batch(
-        templates=_stack(templates),
+        templates=torch.stack([shot.pixels for shot in templates]),
         template_sizes=torch.tensor([shot.box[2:] for shot in templates], dtype=torch.float32),
-        searches=_stack(searches),
+        searches=torch.stack([shot.pixels for shot in searches]),
         boxes=torch.tensor([(*s.box.centre, *s.box[2:]) for s in searches], dtype=torch.float32),
         present=torch.tensor([shot.present for shot in searches], dtype=torch.float32),
         taught=torch.tensor([shot.taught for shot in searches], dtype=torch.float32),
     )
-
-
-def _stack(shots: list[Shot]) -> Tensor:
-    crops = torch.stack([shot.pixels for shot in shots])
-    return crops.contiguous(memory_format=torch.channels_last)

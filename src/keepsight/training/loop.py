@@ -25,13 +25,30 @@ _SAVE_SECONDS = 30
 _VALIDATIONS = 25  # in a run, but never closer than 50 steps
 _VALIDATION_BATCHES = 16
 _AVERAGED_STEPS = 200
+_ECHO_STEPS = 12  # between a batch and its echo
 
 
 class _Steps(Dataset[Any]):
-    def __init__(self, library: Library, draws: list[Draw], pairs: int, seed: list[int]) -> None:
+    def __init__(
+        self, library: Library, draws: list[Draw], pairs: int, seed: list[int], *, echo: bool
+    ) -> None:
         self._library, self._draws, self._pairs, self._seed = library, draws, pairs, seed
+        self._echo = echo
+        self._kept: dict[int, Any] = {}
 
     def __getitem__(self, step: int) -> Any:
+        if not self._echo:
+            return self._draw(step)
+        turn, place = divmod(step, _ECHO_STEPS)
+        if turn % 2 == 0:
+            self._kept[place] = step, self._draw(step)
+            return self._kept[place][1]
+        # A resumed run, or another loader process, has not kept the batch.
+        when, batch = self._kept.pop(place, (None, None))
+        original = batch if when == step - _ECHO_STEPS else self._draw(step - _ECHO_STEPS)
+        return original.echo([*self._seed, step])
+
+    def _draw(self, step: int) -> Any:
         return self._draws[step % len(self._draws)](self._library, self._pairs, [*self._seed, step])
 
 
@@ -93,7 +110,7 @@ class Run:
         recipe, team = self._recipe, self._team
         pairs = 2 * len(range(team.rank, recipe.batch // 2, team.size))
         origin = self.pairs_seen - self.step * recipe.batch  # so that a further run sees new pairs
-        steps = _Steps(library, draws, pairs, [recipe.seed, origin, team.rank])
+        steps = _Steps(library, draws, pairs, [recipe.seed, origin, team.rank], echo=recipe.echo)
         # On a CPU the network keeps every core busy; a GPU needs them all to feed it.
         workers = 0 if team.device.type == "cpu" else max(1, (os.cpu_count() or 1) // team.size - 1)
         order = range(self.step, recipe.steps)
@@ -101,7 +118,8 @@ class Run:
 
     def _judge(self, network: Network, batch: Any) -> tuple[torch.Tensor, torch.Tensor]:
         moved = (part.to(self._team.device, non_blocking=True) for part in batch)
-        return network.loss_and_score(type(batch)(*moved))
+        with torch.autocast(self._team.device.type, torch.bfloat16, self._recipe.bfloat16):
+            return network.loss_and_score(type(batch)(*moved))
 
     def _learn(self, batch: Any) -> float:
         torch.manual_seed(hash((self._recipe.seed, self._team.rank, self.step)))  # for dropout

@@ -99,7 +99,7 @@ class Pack:
 
     def view(self, index: int) -> View:
         start, middle, end = self._offsets[2 * index : 2 * index + 3]
-        pixels = self._decode(start, middle).permute(2, 0, 1).contiguous()
+        pixels = self._decode(start, middle).permute(2, 0, 1)
         mask = self._decode(middle, end)[None] / 255 if end > middle else None
         track = id(self), bisect(self.tracks, index, key=lambda span: span.start)
         return View(pixels.float(), mask, self._outlines[index].astype(float), track)

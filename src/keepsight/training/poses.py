@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,6 +52,7 @@ class Pose:
             slide=(self.slide[0] + 0.3 * slide_x, self.slide[1] + 0.18 * slide_y),
         )
 
+    @cached_property
     def matrix(self) -> Points:
         cos, sin, wide = math.cos(self.angle), math.sin(self.angle), math.exp(self.stretch / 2)
         shape = [[-wide if self.mirrored else wide, self.shear], [0, 1 / wide]]
@@ -60,11 +62,12 @@ class Pose:
         x, y = points.T
         x = x + self.bend[0] * np.sin(self.waves[0] * y + self.waves[2])
         y = y + self.bend[1] * np.sin(self.waves[1] * x + self.waves[3])
-        return np.stack([x, y], 1) @ self.matrix().T
+        return np.stack([x, y], 1) @ self.matrix.T
 
     def undo(self, x: NDArray[np.float32], y: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-        (a, b), (c, d) = np.linalg.inv(self.matrix()).tolist()
-        x, y = a * x + b * y, c * x + d * y
+        (a, b), (c, d) = self.matrix.tolist()
+        area = a * d - b * c
+        x, y = d / area * x - b / area * y, a / area * y - c / area * x
         if any(self.bend):
             y -= self.bend[1] * np.sin(self.waves[1] * x + self.waves[3])
             x -= self.bend[0] * np.sin(self.waves[0] * y + self.waves[2])
@@ -116,11 +119,13 @@ class Placement:
             if slide:  # beyond 0.5 the picture would fold over
                 along += np.maximum(reach - along**2 / reach, 0) * min(max(slide, -0.45), 0.45)
         extent = self.view.pixels.shape[:0:-1]
-        axes = [
-            along * (2 * self._unit / length) + (2 * origin / length - 1)
-            for along, origin, length in zip(source, self._origin, extent, strict=True)
-        ]
-        return torch.from_numpy(np.stack(axes, 2))[None]
+        grid = np.empty((bottom - top, right - left, 2), np.float32)
+        for axis, (along, origin, length) in enumerate(
+            zip(source, self._origin, extent, strict=True)
+        ):
+            along *= 2 * self._unit / length
+            np.add(along, 2 * origin / length - 1, out=grid[..., axis])
+        return torch.from_numpy(grid)[None]
 
     def picture(self, side: int) -> tuple[torch.Tensor, torch.Tensor]:
         """The whole view as a crop, mirrored past its edges, and where the crop is within them."""

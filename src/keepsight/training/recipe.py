@@ -32,6 +32,8 @@ class Recipe:
     backbone_rate: float = 7e-4
     cool_down: float = 0.6
     freeze_early: bool = True
+    echo: bool = False
+    bfloat16: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -43,6 +45,8 @@ class Recipe:
         check_positive(self, "pairs", "batch", "frame_gap", "rate", "backbone_rate", "cool_down")
         if self.batch % 2:
             raise InputError(f"batch must be even, since a scene is two pairs, not {self.batch}")
+        if self.echo and self.stage == "domains":
+            raise InputError("echo repeats scenes, and the domains stage has none")
         if self.seed < 0:
             raise InputError(f"seed must be 0 or more, not {self.seed}")
 

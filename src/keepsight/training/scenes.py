@@ -69,7 +69,7 @@ class Scene:
         self._part = self._random_part() if has_parts and self._chance(0.18) else None
         # An object that fills its photo is too easy to find in place.
         roomy = min(target.pixels.shape[1:]) > 2.3 * Box.bounding(target.outline).size
-        cut_out = 0.55 if roomy or self._part is not None else 0.88
+        cut_out = (0.55 if self._still else 0.3) if roomy or self._part is not None else 0.88
         self._cut_out = self._chance(cut_out if has_mask else 0.12)
         self._margins = rng.normal(-0.025, 0.055, 4).clip(-0.2, 0.2) * self._chance(0.6)
         self._camera = Camera.random(rng)

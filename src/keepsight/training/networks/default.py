@@ -172,7 +172,9 @@ class DefaultNetwork(Network):
     def solve_filter(self, features: Tensor, goals: Tensor) -> Tensor:
         """Ridge regression from features to goals, with the gradient passing through."""
         ridge = self.log_ridge.exp() * torch.eye(features.shape[2], device=features.device)
-        return torch.linalg.solve(features.mT @ features + ridge, features.mT @ goals)
+        with torch.autocast(features.device.type, enabled=False):
+            features = features.float()
+            return torch.linalg.solve(features.mT @ features + ridge, features.mT @ goals)
 
     def loss_and_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The score is the mean overlap of the best cell's box, where the target shows."""
@@ -185,7 +187,7 @@ class DefaultNetwork(Network):
         trunk, boxes, features = self.search(batch.searches, template)
         boxes = boxes + anchors
         # Each of a scene's two frames is searched with the filter that the other one taught.
-        weights = self.solve_filter(features, features.new_tensor(goals))
+        weights = self.solve_filter(features, anchors.new_tensor(goals))
         logits = self.logits(trunk, features, weights.unflatten(0, (-1, 2)).flip(1).flatten(0, 1))
 
         truth, present = batch.boxes[:, None], batch.present[:, None]
