@@ -136,9 +136,9 @@ def main(output: Path, *folders: Path) -> None:
         if (done / path.name).exists():
             continue
         frames = longest_shot(path)
-        if len(frames) >= SHORTEST and len(boxes := detect(detector, frames)):
-            if masks := list(segment(segmenter, frames, boxes)):
-                save(output, path.stem, frames, np.stack(masks))
+        boxes = detect(detector, frames) if len(frames) >= SHORTEST else []
+        if len(boxes) and (masks := list(segment(segmenter, frames, boxes))):
+            save(output, path.stem, frames, np.stack(masks))
         (done / path.name).touch()
 
 

@@ -19,7 +19,7 @@ def set_up() -> None:
     groups = tomllib.loads(project)["dependency-groups"]
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
     subprocess.run(
-        [*install, "--editable", ".[annotate,train]", *groups["dev"]], cwd=ROOT, check=True
+        [*install, "--editable", ".[annotate,dask,train]", *groups["dev"]], cwd=ROOT, check=True
     )
     subprocess.run([*install, "--no-deps", *groups["without-deps"]], check=True)
     stamp.write_text(project)

@@ -14,6 +14,7 @@ from keepsight.core.box import Box, overlap
 from keepsight.core.crop import Window, crop
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
+from keepsight.core.runtime import Runtime
 from keepsight.methods import METHODS
 from keepsight.training.checkpoint import load_checkpoint
 from keepsight.training.library import Library
@@ -33,7 +34,7 @@ def assert_model_matches(method, path, clip):
     """The tracker's own template and graphs give what the checkpoint does."""
     network = load_checkpoint(path.with_suffix(".safetensors")).network().eval()
     network.requires_grad_(False)
-    sides, model = network.framings[0].crops, load_model(path, method, 1)
+    sides, model = network.framings[0].crops, load_model(method, Runtime(path))
     following = keepsight.Tracker(clip[0][0], clip[1][0], method=method, weights=path)._following
 
     def cropped(number, side):

@@ -12,6 +12,7 @@ from torchvision.ops import box_convert, generalized_box_iou
 import keepsight
 from keepsight.core.box import overlap
 from keepsight.core.model import load_model
+from keepsight.core.runtime import Runtime
 from keepsight.methods.default import WEIGHTS
 from keepsight.training import loop
 from keepsight.training.checkpoint import load_checkpoint
@@ -25,7 +26,7 @@ SHORT = ["--set", "batch=8", "--pairs", "48"]
 def assert_model_matches(checkpoint, model_path):
     network, model = (
         load_checkpoint(checkpoint).network().eval(),
-        load_model(model_path, "default", 1),
+        load_model("default", Runtime(model_path)),
     )
     torch.manual_seed(0)
     first, size, weights = (

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from keepsight.errors import DamagedVideoError, InputError
     from keepsight.evaluation.entrants import Entrant
     from keepsight.evaluation.evaluate import evaluate
+    from keepsight.jobs.batch import Outcome, batch
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import track
     from keepsight.media.exports import export
@@ -35,6 +36,7 @@ __all__ = [
     "KCFSettings",
     "KalmanFilter",
     "Opinion",
+    "Outcome",
     "Row",
     "SiamFCSettings",
     "SiamRPNSettings",
@@ -42,6 +44,7 @@ __all__ = [
     "Target",
     "Tracker",
     "Video",
+    "batch",
     "evaluate",
     "export",
     "read_stream",
@@ -64,6 +67,7 @@ _HOMES = {
     "KCFSettings": "methods.kcf",
     "KalmanFilter": "core.kalman",
     "Opinion": "core.estimate",
+    "Outcome": "jobs.batch",
     "Row": "media.track_file",
     "SiamFCSettings": "methods.siamfc",
     "SiamRPNSettings": "methods.siamrpn",
@@ -71,6 +75,7 @@ _HOMES = {
     "Target": "jobs.targets",
     "Tracker": "tracker",
     "Video": "media.video",
+    "batch": "jobs.batch",
     "evaluate": "evaluation.evaluate",
     "export": "media.exports",
     "read_stream": "media.video",

@@ -7,17 +7,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
 
-import numpy as np
-
 from keepsight.core.box import Box
 from keepsight.core.clock import Clock
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame, FrameConverter, Picture
+from keepsight.core.runtime import Runtime
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
 from keepsight.methods import Following, find_method
-
-_MOST_THREADS = 256
 
 
 class Tracker:
@@ -28,6 +25,7 @@ class Tracker:
         box: x, y, width and height, in pixels from the top left.
         method: the tracking method's name.
         threads: how many threads the network may use.
+        device: where it runs: "cpu", or "cuda" or "cuda:N" with ONNX Runtime's GPU build.
         weights: a model file from `keepsight train`, in place of the bundled one.
         channels: the order of colours in arrays, "bgr" as in OpenCV or "rgb".
         settings: the method's settings object, or a mapping of those to change.
@@ -43,16 +41,16 @@ class Tracker:
         *,
         method: str = "default",
         threads: int = 1,
+        device: str = "cpu",
         weights: str | os.PathLike[str] | None = None,
         channels: str = "bgr",
         settings: Any = None,
     ) -> None:
-        if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
-            raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
-        self._method, self._threads = find_method(method), int(threads)
-        if weights is not None and not self._method.weights:
-            raise InputError(f"{method} has no network, so it takes no weights")
-        self._weights = None if weights is None else Path(weights)
+        self._method = find_method(method)
+        bundled = self._method.weights
+        self._runtime = Runtime(bundled if weights is None else Path(weights), threads, device)
+        if not bundled and (weights is not None or device != "cpu"):
+            raise InputError(f"{method} has no network, so it takes no weights and no GPU")
         self.settings = resolve_settings(method, settings)
         self._convert = FrameConverter(channels)
         first = self._convert(frame)
@@ -74,9 +72,7 @@ class Tracker:
 
     def _start(self, frame: Frame, box: Iterable[SupportsFloat]) -> Estimate:
         given = check_box(box, *self._size)
-        self._following = self._method.start(
-            frame, given, self.settings, self._weights, self._threads
-        )
+        self._following = self._method.start(frame, given, self.settings, self._runtime)
         self._clock = Clock()
         return Estimate.given(given)
 
@@ -102,15 +98,19 @@ def resolve_settings(method: str, settings: Any) -> Any:
     return settings
 
 
-def check_box(values: Iterable[SupportsFloat], width: int, height: int) -> Box:
-    """The values as a box that can be tracked in a frame of this size."""
+def as_box(values: Iterable[SupportsFloat]) -> Box:
     try:
         if isinstance(values, str | bytes):
             raise TypeError
-        box = Box(*map(float, values))
+        return Box(*map(float, values))
     except (TypeError, ValueError, OverflowError):
         shown = " ".join(repr(values).split())[:80]
         raise InputError(f"a box is four numbers (x, y, width, height), not {shown}") from None
+
+
+def check_box(values: Iterable[SupportsFloat], width: int, height: int) -> Box:
+    """The values as a box that can be tracked in a frame of this size."""
+    box = as_box(values)
     if not all(map(math.isfinite, box)):
         fault = "has a value that is not a finite number"
     elif min(box.width, box.height) < 1:

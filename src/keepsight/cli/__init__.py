@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from keepsight.cli import annotate, convert, demo, evaluate, track, train
-from keepsight.errors import InputError
+from keepsight.cli import annotate, batch, convert, demo, evaluate, track, train
+from keepsight.errors import InputError, one_line
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,25 +28,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="keepsight", description="Follow an object through a video from one box.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (annotate, convert, demo, evaluate, track, train):
+    for command in (annotate, batch, convert, demo, evaluate, track, train):
         command.add_to(commands.add_parser)
     options = parser.parse_args(_attach_boxes(sys.argv[1:] if arguments is None else arguments))
     # A polite kill then closes files as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options.run(options)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 130)
+        sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains at exit
+        # Or Python complains at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except InputError as error:
-        return _fail(str(error), 1)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}", 1)
+    except (KeyboardInterrupt, InputError, OSError, MemoryError) as error:
+        print("keepsight:", one_line(error), file=sys.stderr)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
     finally:
         signal.signal(signal.SIGTERM, previous)
     return 0
@@ -56,8 +52,3 @@ def _attach_boxes(arguments: Sequence[str]) -> list[str]:
     """Join `--box -5,0,9,9` into one word, which argparse would take for two options."""
     words = iter(arguments)
     return [f"--box={next(words, '')}" if word == "--box" else word for word in words]
-
-
-def _fail(message: str, status: int) -> int:
-    print("keepsight:", " ".join(message.splitlines()), file=sys.stderr)
-    return status

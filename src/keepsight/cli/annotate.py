@@ -2,14 +2,11 @@
 
 import argparse
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from threading import Thread
 
-from keepsight.cli.options import AddParser, add_method, chosen_method
-from keepsight.errors import InputError
-
-_EXTRA = ("flask", "waitress")
+from keepsight.cli.options import AddParser, add_method, method_options
+from keepsight.errors import InputError, need_extra
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -35,23 +32,18 @@ def _port(text: str) -> int:
 
 
 def run(options: argparse.Namespace) -> None:
-    if missing := [name for name in _EXTRA if not find_spec(name)]:
-        raise InputError(
-            f'the page needs {missing[0]}: run `pip install ".[annotate]"` in Keepsight\'s folder'
-        )
-    import numpy as np
-
+    need_extra("annotate", "the page", "flask", "waitress")
     from keepsight.annotate.session import Session
-    from keepsight.core.box import Box
+    from keepsight.jobs.choice import Choice
     from keepsight.media.files import check_outputs
     from keepsight.media.video import is_live, read_video
 
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")
-    start, video = chosen_method(options), read_video(options.video)
+    start, video = Choice(**method_options(options)), read_video(options.video)
     Thread(target=import_module, args=["flask"]).start()  # while the first frame is decoded
-    if options.weights or options.threads != 1:  # so that a mistake shows now, and not in the page
-        start(np.zeros((64, 64, 3), np.uint8), Box(16, 16, 32, 32))
+    if (options.weights, options.threads, options.device) != (None, 1, "cpu"):
+        start.check()  # so that a mistake shows now, and not in the page
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
     check_outputs([labels], video.files)
     with Session(video, labels, start) as session:

@@ -1,10 +1,9 @@
 """`keepsight evaluate`."""
 
 import argparse
-import sys
 from pathlib import Path
 
-from keepsight.cli.options import AddParser, add_set
+from keepsight.cli.options import AddParser, add_device, add_set, add_workers, report_faults
 from keepsight.errors import InputError
 
 _MOST_FAULTS_SHOWN = 20
@@ -39,7 +38,8 @@ def add_to(add_parser: AddParser) -> None:
     )
     parser.add_argument("--attributes", type=Path, help="a table of each sequence's attributes")
     parser.add_argument("--attribute-plots", action="store_true", help="also plot each attribute")
-    parser.add_argument("--workers", type=int, help="processes to use (default: one a core)")
+    add_workers(parser)
+    add_device(parser)
     add_set(parser, "change a setting of every --method")
     parser.set_defaults(run=run)
 
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
     short = [f"{method}={Path(weights).stem}" if weights else method for method, weights in choices]
     trackers = {
         name if short.count(name) == 1 else text: Entrant.of_method(
-            method, weights=weights or None, settings=dict(options.set)
+            method, weights=weights or None, device=options.device, settings=dict(options.set)
         )
         for name, text, (method, weights) in zip(short, texts, choices, strict=True)
     }
@@ -69,15 +69,14 @@ def run(options: argparse.Namespace) -> None:
         attributes=options.attributes,
         attribute_plots=options.attribute_plots,
         workers=options.workers,
+        scheduler=options.scheduler,
     )
     if scores["sequences"]:
         print(terminal_table(scores))
     if scores["unscored"]:
         print(f"Not scored, as their truth is withheld: {len(scores['unscored'])} sequences.")
     print(f"Report: {options.output / 'index.html'}", flush=True)
-    if faults := [f"left out {fault_text(fault)}" for fault in scores["left_out"]]:
-        if (more := len(faults) - _MOST_FAULTS_SHOWN) > 0:
-            faults[_MOST_FAULTS_SHOWN:] = [f"left out {more} more, which the report names"]
-        for fault in faults[:-1]:
-            print("keepsight:", fault, file=sys.stderr)
-        raise InputError(faults[-1])
+    faults = [f"left out {fault_text(fault)}" for fault in scores["left_out"]]
+    if (more := len(faults) - _MOST_FAULTS_SHOWN) > 0:
+        faults[_MOST_FAULTS_SHOWN:] = [f"left out {more} more, which the report names"]
+    report_faults(faults)

@@ -1,12 +1,12 @@
 """What several subcommands share."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from keepsight.jobs.legs import Start
+from keepsight.errors import InputError
 
 FORMATS = "otb, mot, cvat, label-studio, coco, yolo or csv"
 
@@ -27,18 +27,31 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--weights", type=Path, help="a model file from `keepsight train`")
     parser.add_argument("--threads", type=int, default=1, help="for the network (default: 1)")
+    add_device(parser)
     add_set(parser, "change one of the method's settings")
 
 
-def chosen_method(options: argparse.Namespace) -> "Start":
-    from keepsight.jobs.track import starter
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
 
-    return starter(
-        method=options.method,
-        weights=options.weights,
-        threads=options.threads,
-        settings=dict(options.set),
-    )
+
+def method_options(options: argparse.Namespace) -> dict[str, Any]:
+    """What `add_method` asks for, as keywords of `Tracker`."""
+    chosen = {key: getattr(options, key) for key in ("method", "weights", "threads", "device")}
+    return chosen | {"settings": dict(options.set)}
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workers", type=int, help="processes to use (default: one a core)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="use this Dask cluster instead")
+
+
+def report_faults(faults: list[str]) -> None:
+    """A line for each, the last as the command's error."""
+    for fault in faults[:-1]:
+        print("keepsight:", fault, file=sys.stderr)
+    if faults:
+        raise InputError(faults[-1])
 
 
 def add_export_details(parser: argparse.ArgumentParser) -> None:

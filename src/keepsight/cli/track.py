@@ -5,8 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from keepsight.cli.options import FORMATS, AddParser, add_export_details, add_method, chosen_method
-from keepsight.errors import DamagedVideoError, InputError
+from keepsight.cli.options import FORMATS, AddParser, add_export_details, add_method, method_options
+from keepsight.errors import DamagedVideoError
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -50,7 +50,8 @@ def _export(text: str) -> tuple[str, Path]:
 
 
 def run(options: argparse.Namespace) -> None:
-    from keepsight.jobs.outputs import track_to_files
+    from keepsight.jobs.choice import Choice
+    from keepsight.jobs.outputs import ends_job, track_to_files
     from keepsight.jobs.targets import parse_frames, parse_targets
     from keepsight.jobs.track import Job
     from keepsight.media.exports import check_export, export
@@ -66,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
         options.refuse("--images needs --export, and a video file or a folder of pictures")
     targets = parse_targets(options.box, options.absent, options.classes)
     frames = None if options.frames is None else parse_frames(options.frames)
-    start = chosen_method(options)
+    start = Choice(**method_options(options))
     video = read_stream(options.video) if live else read_video(options.video)
     table = None if options.output == Path("-") else options.output
     files, inputs = list(filter(None, [table, options.render])), [*video.files, options.weights]
@@ -80,8 +81,7 @@ def run(options: argparse.Namespace) -> None:
     try:
         track_to_files(job, table, options.render, rows.extend if options.export else len)
     except (DamagedVideoError, KeyboardInterrupt) as error:
-        # Ctrl-C is how a live job ends, and a damaged video has given all that it can.
-        if not rows or not (live or isinstance(error, InputError)):
+        if not rows or not ends_job(job, error):
             raise
         stopped = error
     for form, path in options.export:

@@ -1,11 +1,10 @@
 """`keepsight train`."""
 
 import argparse
-from importlib.util import find_spec
 from pathlib import Path
 
 from keepsight.cli.options import AddParser, add_set
-from keepsight.errors import InputError
+from keepsight.errors import InputError, need_extra
 
 _EXTRA = ("torch", "timm", "onnx", "onnxscript", "safetensors", "scipy")
 
@@ -38,10 +37,7 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if missing := [name for name in _EXTRA if not find_spec(name)]:
-        raise InputError(
-            f'training needs {missing[0]}: run `pip install ".[train]"` in Keepsight\'s folder'
-        )
+    need_extra("train", "training", *_EXTRA)
     from keepsight.training.recipe import RecipeFile, read_recipe
 
     file = read_recipe(options.recipe) if options.recipe else RecipeFile()

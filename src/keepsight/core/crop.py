@@ -1,12 +1,14 @@
 """Crops of a frame, resampled to a network's input size."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.core.box import Box
 from keepsight.core.frame import Frame
+
+Maps = TypeVar("Maps", bound=Any)  # an array or a tensor
 
 PADDING = 128
 """The gray beyond a frame's edges. It is taken off every pixel, so that padding is 0."""
@@ -63,6 +65,12 @@ def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
         sample = _nearest if min(window.across, window.down) >= _NEAREST_FROM else _bilinear
         np.subtract(sample(frame, x, y), np.float32(PADDING), out=result[:, rows, columns])
     return result
+
+
+def middle(maps: Maps, side: int) -> Maps:
+    """The central `side` by `side` cells."""
+    start = (maps.shape[-1] - side) // 2
+    return maps[..., start : start + side, start : start + side]
 
 
 def _within(places: NDArray[np.float64], length: int) -> tuple[slice, NDArray[np.float64]]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from keepsight.core.settings import check_above_zero
 from keepsight.errors import InputError
 
 Array = NDArray[np.float64]
@@ -57,7 +58,7 @@ class KalmanFilter:
         speed_spread: float = 10.0,
     ) -> None:
         _check_finite(x=x, y=y, angle=angle)
-        _check_positive(
+        check_above_zero(
             position_noise=position_noise, angle_noise=angle_noise, speed_spread=speed_spread
         )
         self._noise = np.square([position_noise, position_noise, angle_noise], dtype=float)
@@ -83,7 +84,7 @@ class KalmanFilter:
 
     def predict(self, step: float = 1.0) -> None:
         """Move on by `step` frames: equations 11 and 12."""
-        _check_positive(step=step)
+        check_above_zero(step=step)
         F = np.eye(5)
         F[0, 2] = F[1, 3] = step
         self.state = F @ self.state
@@ -94,7 +95,7 @@ class KalmanFilter:
 
         `doubt` multiplies the variance of this observation's position.
         """
-        _check_positive(doubt=doubt)
+        check_above_zero(doubt=doubt)
         H, residual, S = self._innovation(x, y, angle, doubt)
         K = np.linalg.solve(S, H @ self.covariance).T
         self.state = self.state + K @ residual
@@ -127,9 +128,3 @@ def _check_finite(**values: float) -> None:
     for name, value in values.items():
         if not math.isfinite(value):
             raise InputError(f"{name} must be a finite number, not {value}")
-
-
-def _check_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not 0 < value < math.inf:
-            raise InputError(f"{name} must be above 0, not {value}")

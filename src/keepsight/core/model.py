@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -10,8 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
+from keepsight.core.runtime import Graph, Runtime
 from keepsight.errors import InputError
 
 FORMAT_VERSION = 1
@@ -19,37 +17,15 @@ LARGEST_BYTES = 2**30
 
 _DESCRIPTION = "model.json"
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is first imported
-
-
-class Graph:
-    """One stateless inference session, which any number of trackers and threads may share."""
-
-    def __init__(self, content: bytes, threads: int, side: int | None) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # for a runtime that was loaded before this module
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        if side:  # a fixed size lets the runtime fold away all arithmetic on shapes
-            options.add_free_dimension_override_by_name("side", side)
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        self.inputs: list[str] = [node.name for node in self._session.get_inputs()]
-        self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
-
-    def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        return self._session.run(self.outputs, dict(zip(self.inputs, arrays, strict=True)))
-
 
 class Model:
     """A model file's description and graphs."""
 
     def __init__(
-        self, path: Path, description: Mapping[str, Any], graphs: Mapping[str, bytes], threads: int
+        self, description: Mapping[str, Any], graphs: Mapping[str, bytes], runtime: Runtime
     ) -> None:
         self._description = description
-        self._path, self._contents, self._threads = path, graphs, threads
+        self._path, self._contents, self._runtime = runtime.weights, graphs, runtime
         self._graphs: dict[tuple[str, int | None], Graph] = {}
 
     def number(self, *keys: str) -> float:
@@ -65,8 +41,8 @@ class Model:
         """The graph of this name, for crops of `side` pixels if it takes several sizes."""
         if (name, side) not in self._graphs:
             try:
-                self._graphs[name, side] = Graph(self._contents[name], self._threads, side)
-            except ImportError:
+                self._graphs[name, side] = Graph(self._contents[name], self._runtime, side)
+            except (ImportError, InputError):
                 raise
             except Exception as error:  # ONNX Runtime's errors have no narrower base
                 cause = str(error).partition("\n")[0]
@@ -87,17 +63,19 @@ def pack_model(method: str, description: Mapping[str, Any], graphs: Mapping[str,
     return content.getvalue()
 
 
-def load_model(path: Path, method: str, threads: int) -> Model:
-    """The model in this file, loaded once for as long as the file is unchanged."""
+def load_model(method: str, runtime: Runtime) -> Model:
+    """The model in the runtime's file, loaded once for as long as the file is unchanged."""
+    path = runtime.weights
+    assert path
     try:
         stat = path.stat()
-        return _load(path.resolve(), method, threads, (stat.st_mtime_ns, stat.st_size))
+        return _load(path.resolve(), method, runtime, (stat.st_mtime_ns, stat.st_size))
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, method: str, threads: int, stamp: tuple[int, int]) -> Model:
+def _load(path: Path, method: str, runtime: Runtime, stamp: tuple[int, int]) -> Model:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
@@ -126,4 +104,4 @@ def _load(path: Path, method: str, threads: int, stamp: tuple[int, int]) -> Mode
         raise InputError(
             f"{path} is damaged, or is not a .keepsight model file from `keepsight train`"
         ) from error
-    return Model(path, description, contents, threads)
+    return Model(description, contents, runtime)

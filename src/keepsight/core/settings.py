@@ -33,8 +33,12 @@ def changed(settings: S, changes: Mapping[str, object]) -> S:
 
 
 def check_positive(settings: object, *names: str) -> None:
-    for name in names:
-        if not 0 < (value := getattr(settings, name)) < math.inf:
+    check_above_zero(**{name: getattr(settings, name) for name in names})
+
+
+def check_above_zero(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 < value < math.inf:
             raise InputError(f"{name} must be above 0, not {value}")
 
 

@@ -15,8 +15,8 @@ from keepsight.evaluation.report import prepare_report, write_report
 from keepsight.evaluation.results import look_up, read_attributes, result_files
 from keepsight.evaluation.scores import Scores, summarise
 from keepsight.evaluation.sequence import Sequence
-from keepsight.evaluation.trial import hold_trial
-from keepsight.evaluation.workers import run_jobs
+from keepsight.evaluation.trial import Trial, hold_trial
+from keepsight.jobs.workers import CRASHED, Workers, check_workers
 
 PathName = str | os.PathLike[str]
 
@@ -31,6 +31,7 @@ def evaluate(
     attributes: PathName | None = None,
     attribute_plots: bool = False,
     workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Scores:
     """Score trackers on a data set, and return what `scores.json` holds.
 
@@ -46,16 +47,16 @@ def evaluate(
             beside the data set's folder.
         attribute_plots: also save the plots of each attribute.
         workers: how many processes track; by default, one for each core.
+        scheduler: the address of a Dask scheduler, whose workers track instead.
 
     A sequence that fails is listed under "left_out" in the result, and raises nothing.
     """
     check_protocol(protocol)
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be 1 or more, not {workers}")
-    root = Path(dataset)
-    folders = (
-        [Path(results)] if isinstance(results, str | os.PathLike) else list(map(Path, results))
-    )
+    check_workers(workers, scheduler)
+    # A cluster's workers have another working folder.
+    locate = (lambda path: Path(path).absolute()) if scheduler else Path
+    root = locate(dataset)
+    folders = list(map(locate, [results] if isinstance(results, str | os.PathLike) else results))
     if folders and protocol != "ope":
         raise InputError(f"saved results hold one pass, so they cannot be scored by {protocol}")
     sequences = _sequences(root, attributes)
@@ -90,7 +91,8 @@ def evaluate(
         for sequence in sequences
     ]
     # With no frames to decode, starting processes would take longer than the work.
-    finished = run_jobs(hold_trial, jobs, workers if has_frames else 1)
+    running = Workers(hold_trial, lambda sequence, *_: Trial(sequence, faults={"": CRASHED}))
+    finished = running.run(jobs, workers if has_frames else 1, scheduler)
     progress = tqdm(finished, total=len(jobs), unit=" sequences", leave=False, disable=None)
     by_name = {trial.sequence.name: trial for trial in progress}
     trials = [by_name[sequence.name] for sequence in sequences]

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from keepsight.errors import InputError
+from keepsight.errors import InputError, one_line
 from keepsight.evaluation.entrants import Factory, Updating
 from keepsight.evaluation.protocols import Start
 from keepsight.evaluation.sequence import Loaded
@@ -69,8 +69,7 @@ def run_trackers(
                             x, y, width, height = getattr(answer, "box", answer)  # type: ignore[misc]
                             result.boxes[index, frame.number] = x, y, width, height  # type: ignore[has-type]
             except Exception as error:  # any tracker may be here, and must not stop the others
-                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-                faults[name] = kind + " ".join(str(error).split())
+                faults[name] = one_line(error)
                 del runs[name]
     return runs, faults
 

@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from keepsight.errors import InputError
-from keepsight.evaluation.entrants import Entrant, source_digest
+from keepsight.errors import InputError, is_full_disk
+from keepsight.evaluation.entrants import Entrant
 from keepsight.evaluation.protocols import Start, starts
 from keepsight.evaluation.results import read_result
 from keepsight.evaluation.runs import Runs, run_trackers, scored_frames
 from keepsight.evaluation.sequence import Loaded, Sequence
+from keepsight.jobs.choice import source_digest
 from keepsight.media.box_file import Boxes, read_boxes
-from keepsight.media.files import write_atomically
+from keepsight.media.files import file_stamps, write_atomically
 from keepsight.media.video import VideoFrame
 
 _STRIP_FRAMES, _STRIP_SIZE = 5, (320, 240)
@@ -60,12 +61,9 @@ def hold_trial(
         else:
             trial.faults = dict.fromkeys(entrants, f"there are no frames for {sequence.truth_file}")
     except (InputError, OSError) as error:
-        if (
-            isinstance(error, OSError)
-            and cache
-            and Path(error.filename or cache).is_relative_to(cache)
-        ):
-            raise  # a full disk is no fault of the sequence
+        unwritable = cache and Path(getattr(error, "filename", None) or "").is_relative_to(cache)
+        if unwritable or is_full_disk(error):
+            raise  # no fault of the sequence
         return Trial(sequence, faults={"": str(error)})
     for name, path in saved.items():
         try:
@@ -92,8 +90,7 @@ class _Cache:
     """Finished work on one sequence, under names that change whenever its inputs do."""
 
     def __init__(self, folder: Path | None, loaded: Loaded, begun: list[Start]) -> None:
-        files = loaded.video.files if loaded.video else []
-        stamps = [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
+        stamps = file_stamps(loaded.video.files if loaded.video else [])
         self._folder = folder
         self._inputs = repr((stamps, begun, len(loaded.truth), source_digest()))
 

@@ -1,60 +1,99 @@
 """Saving a job's rows as they come: the CSV, and a video with the boxes drawn on it."""
 
+import os
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from tqdm import tqdm
 
-from keepsight.errors import InputError
+from keepsight.errors import DamagedVideoError, InputError, is_full_disk
 from keepsight.jobs.track import Finished, Job
-from keepsight.media.overlay import Overlay
+from keepsight.media.files import Drafts
 from keepsight.media.seeking import FrameCache
 from keepsight.media.track_file import Row, TrackWriter
 from keepsight.media.video import Video
 
 
 def track_to_files(
-    job: Job, table: Path | None, render: Path | None, keep: Callable[[list[Row]], object] = len
+    job: Job,
+    table: Path | None,
+    render: Path | None,
+    keep: Callable[[list[Row]], object] = len,
+    *,
+    quiet: bool = False,
 ) -> None:
     """Write the track to `table`, or to standard output, and draw it in the video `render`.
 
-    No file is touched until there is a row to write. `keep` is also given each frame's rows.
+    No file is made until there is a row to write, and none is replaced until the job has ended.
+    `keep` is also given each frame's rows.
     """
-    with ExitStack() as stack:
-        film = render and _Film(job.video, render, stack)
-        # Rows on a terminal are their own progress report.
-        quiet = (table is None and sys.stdout.isatty()) or None
-        progress = stack.enter_context(tqdm(total=job.work, unit=" frames", disable=quiet))
-        writer = None
+    drafts = Drafts()
+    try:
+        with ExitStack() as stack:
+            film = render and _Film(job.video, render, drafts, stack)
+            # Rows on a terminal are their own progress report.
+            hidden = quiet or (table is None and sys.stdout.isatty()) or None
+            bar = stack.enter_context(tqdm(total=job.work, unit=" frames", disable=hidden))
+            writer = None
 
-        def write(rows: list[Row]) -> None:
-            nonlocal writer
-            if writer is None:
-                file = table and stack.enter_context(table.open("w", encoding="utf-8", newline=""))
-                writer = TrackWriter(file or sys.stdout)
-            writer.write(rows)
-            keep(rows)
+            def write(rows: list[Row]) -> None:
+                nonlocal writer
+                if writer is None:
+                    file = table and stack.enter_context(_whole_rows(drafts.place_for(table)))
+                    writer = TrackWriter(file or sys.stdout)
+                writer.write(rows)
+                keep(rows)
 
-        try:
-            for finished in job.run(progress.update):
-                write(finished.rows)
-                if film:
-                    film.add(finished)
-        except (InputError, KeyboardInterrupt):
-            for finished in job.unfinished():
-                write(finished.rows)
-            raise
+            try:
+                for finished in job.run(bar.update):
+                    write(finished.rows)
+                    if film:
+                        film.add(finished)
+            except (InputError, KeyboardInterrupt):
+                for finished in job.unfinished():
+                    write(finished.rows)
+                raise
+    except BaseException as error:
+        if ends_job(job, error):
+            drafts.finish()
+        for draft, final in drafts.waiting.items():
+            error.add_note(f"{final.name} is unchanged, and the new part is in {draft}")
+        raise
+    drafts.finish()
+
+
+def ends_job(job: Job, error: BaseException) -> bool:
+    """Ctrl-C is how a live job ends, and a damaged video has given all that it can."""
+    return isinstance(error, DamagedVideoError) or (
+        job.video.live and isinstance(error, KeyboardInterrupt)
+    )
+
+
+@contextmanager
+def _whole_rows(path: Path) -> Iterator[TextIO]:
+    """A file that a full disk does not leave with half a row."""
+    try:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+    except OSError as error:
+        if is_full_disk(error) and path.is_file():
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        raise
 
 
 class _Film:
-    def __init__(self, video: Video, path: Path, stack: ExitStack) -> None:
+    def __init__(self, video: Video, path: Path, drafts: Drafts, stack: ExitStack) -> None:
         from keepsight.media.encoding import VideoWriter, check_video_name
+        from keepsight.media.overlay import Overlay
 
         check_video_name(path)
         self._video, self._stack, self._overlay = video, stack, Overlay()
-        self._open = lambda: stack.enter_context(VideoWriter(path, video.rate, video.pixel_aspect))
+        self._open = lambda: stack.enter_context(
+            VideoWriter(drafts.place_for(path), video.rate, video.pixel_aspect)
+        )
         self._writer: VideoWriter | None = None
         self._again: FrameCache | None = None
         self._origin = 0.0

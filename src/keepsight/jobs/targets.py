@@ -9,6 +9,7 @@ from typing import SupportsFloat
 from keepsight.core.box import Box
 from keepsight.errors import InputError
 from keepsight.media.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
+from keepsight.tracker import as_box
 
 MOST_TARGETS = 1000
 
@@ -42,7 +43,7 @@ class Target:
         for frame in boxes:
             if not isinstance(frame, Integral) or not 0 <= int(frame) <= LAST_FRAME:
                 raise InputError(f"a frame is a whole number from 0 to {LAST_FRAME}, not {frame!r}")
-        self.boxes = {int(frame): _as_box(boxes[frame]) for frame in sorted(boxes)}
+        self.boxes = {int(frame): as_box(boxes[frame]) for frame in sorted(boxes)}
         self.absent = joined(map(check_frames, absent))
         for frame in self.boxes:
             if self.is_absent(frame):
@@ -57,15 +58,6 @@ class Target:
         return (
             f"Target({self.name!r}, {self.boxes}, absent={self.absent}, category={self.category!r})"
         )
-
-
-def _as_box(values: Iterable[SupportsFloat]) -> Box:
-    try:
-        if not isinstance(values, str | bytes):
-            return Box(*map(float, values))
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"a box is four numbers (x, y, width, height), not {ascii(values)[:80]}")
 
 
 def check_frames(frames: range) -> range:
@@ -100,19 +92,10 @@ def parse_targets(
 ) -> list[Target]:
     """Targets from `[NAME=]X,Y,W,H[@FRAME]`, `[NAME=]FIRST-LAST` and `[NAME=]CLASS`.
 
-    Unnamed boxes get the first free numbers.
-
     >>> parse_targets(["1,2,3,4", "car=5,6,7,8@9"])[1].boxes
     {9: Box(x=5.0, y=6.0, width=7.0, height=8.0)}
     """
-    parsed = [_parse_box(text) for text in boxes]
-    names = {name for name, _, _ in parsed}
-    free = (str(number) for number in range(1, len(parsed) + 1) if str(number) not in names)
-    given: dict[str, dict[int, Box]] = {}
-    for name, frame, box in parsed:
-        if given.setdefault(name or next(free), {}).setdefault(frame, box) is not box:
-            raise InputError(f"the target {name!r} has two boxes on frame {frame}")
-
+    given = by_target([_parse_box(text) for text in boxes])
     absent: dict[str, list[range]] = {name: [] for name in given}
     for text in absences:
         whose, span = _split_name(text, given)
@@ -126,6 +109,23 @@ def parse_targets(
         )
         for name in given
     ]
+
+
+def by_target(marks: Collection[tuple[str, int, Box]]) -> dict[str, dict[int, Box]]:
+    """Boxes by name and frame. Each that has no name gets the first free number."""
+    names = {name for name, _, _ in marks}
+    free = (str(number) for number in range(1, len(marks) + 1) if str(number) not in names)
+    given: dict[str, dict[int, Box]] = {}
+    for name, frame, box in marks:
+        if given.setdefault(name or next(free), {}).setdefault(frame, box) is not box:
+            raise InputError(f"the target {name!r} has two boxes on frame {frame}")
+    check_count(len(given))
+    return given
+
+
+def check_count(targets: int) -> None:
+    if not 0 < targets <= MOST_TARGETS:
+        raise InputError(f"a job takes 1 to {MOST_TARGETS} targets, not {targets}")
 
 
 def parse_classes(texts: Iterable[str], names: Collection[str]) -> dict[str, str]:

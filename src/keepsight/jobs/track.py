@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 from keepsight.errors import DamagedVideoError, InputError
+from keepsight.jobs.choice import Choice
 from keepsight.jobs.legs import Start, stretches, sweep
 from keepsight.jobs.spans import Track
-from keepsight.jobs.targets import MOST_TARGETS, Target, check_frames
+from keepsight.jobs.targets import Target, check_count, check_frames
 from keepsight.media.pictures import natural_key
 from keepsight.media.track_file import LAST_FRAME, Row
 from keepsight.media.video import Video, VideoFrame, read_video
-from keepsight.tracker import Tracker, check_box, resolve_settings
+from keepsight.tracker import Tracker, check_box
 
 
 class Finished(NamedTuple):
@@ -23,17 +23,6 @@ class Finished(NamedTuple):
     frame: VideoFrame | None  # if it is still at hand
 
 
-def starter(
-    *,
-    method: str = "default",
-    threads: int = 1,
-    weights: str | os.PathLike[str] | None = None,
-    settings: Any = None,
-) -> Start:
-    settings = resolve_settings(method, settings)
-    return partial(Tracker, method=method, threads=threads, weights=weights, settings=settings)
-
-
 def track(
     video: Video | str | os.PathLike[str],
     targets: Iterable[Target],
@@ -41,6 +30,7 @@ def track(
     frames: range | None = None,
     method: str = "default",
     threads: int = 1,
+    device: str = "cpu",
     weights: str | os.PathLike[str] | None = None,
     settings: Any = None,
 ) -> Iterator[Row]:
@@ -52,7 +42,9 @@ def track(
         InputError: when the video or a target cannot be used.
         DamagedVideoError: after the last row, if some frames did not decode.
     """
-    start = starter(method=method, threads=threads, weights=weights, settings=settings)
+    start = Choice(
+        method=method, threads=threads, device=device, weights=weights, settings=settings
+    )
     job = Job(video if isinstance(video, Video) else read_video(video), targets, frames, start)
     return (row for finished in job.run() for row in finished.rows)
 
@@ -151,6 +143,5 @@ def _checked(targets: Iterable[Target]) -> list[Target]:
         if target.name in by_name:
             raise InputError(f"two targets are called {target.name!r}")
         by_name[target.name] = target
-    if not 0 < len(by_name) <= MOST_TARGETS:
-        raise InputError(f"a job takes 1 to {MOST_TARGETS} targets, not {len(by_name)}")
+    check_count(len(by_name))
     return [by_name[name] for name in sorted(by_name, key=natural_key)]

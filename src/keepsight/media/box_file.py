@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.media.tables import read_lines, read_table, split_cells, split_like, to_numbers
+from keepsight.media.tables import (
+    read_lines,
+    read_table,
+    separator_of,
+    split_cells,
+    split_like,
+    to_numbers,
+)
 
 Boxes = NDArray[np.float64]
 """(frames, 4): x, y, width and height, all NaN where a frame has no target."""
@@ -42,7 +49,7 @@ def read_boxes(path: Path, frames: int | None = None) -> Boxes:
                 return _mark_absent(table)
 
     header, body = read_table(path, [_mask_as_box(line) for line in lines])
-    columns = _Columns(header)
+    columns = Columns(header)
     rows = [columns.box(line, place) if split_cells(line) else None for place, line in body]
     boxes = [row for row in rows if row]
     if not boxes:
@@ -82,33 +89,41 @@ def _mask_as_box(line: str) -> str:
     return ",".join(map(str, Box.bounding(points) if points else _NO_TARGET))
 
 
-class _Columns:
+class Columns:
     """Turns rows into boxes, by the names in the header if it has ones that we know."""
 
     def __init__(self, header: str) -> None:
         self._header = header = re.sub(r"\([^()]*\)|^\s*#", "", header.lower())  # units, comment
         names = [re.sub(r"^b?box|^bb|[^a-z0-9]", "", cell) for cell in split_like(header, header)]
-        self._count, self._form = len(names), ""
+        self.count, self._form = len(names), ""
         for form, wanted in _FORMS.items():
             found = [[i for i, n in enumerate(names) if re.fullmatch(want, n)] for want in wanted]
             if all(found) and "x3" not in names:  # with a third point it is a polygon
                 self._form, self._indices = form, [indices[0] for indices in found]
                 break
 
+    @property
+    def known(self) -> bool:
+        return bool(self._form)
+
+    def pick(self, cells: list[str], place: str) -> list[float]:
+        """The box in a row that has the header's columns."""
+        chosen = [cells[index] for index in self._indices]
+        a, b, c, d = to_numbers(chosen, place, comma_separated=separator_of(self._header) == ",")
+        if self._form == "centre":
+            return list(Box.around(a, b, c, d))
+        return [a, b, c - a, d - b] if self._form == "corners" else [a, b, c, d]
+
     def box(self, line: str, place: str) -> list[float]:
         cells = split_like(self._header, line) if self._form else []
-        if len(cells) != self._count or not self._form:
+        if len(cells) != self.count or not self._form:
             cells = split_cells(line)
         if cells == ["0"] or [cell.lower() for cell in cells] == ["nan"]:
             return _NO_TARGET
         if self._form:
-            if len(cells) != self._count:
-                raise InputError(f"{place} has {len(cells)} values; the header has {self._count}")
-            chosen = [cells[index] for index in self._indices]
-            a, b, c, d = to_numbers(chosen, place, comma_separated="," in self._header)
-            if self._form == "centre":
-                return list(Box.around(a, b, c, d))
-            return [a, b, c - a, d - b] if self._form == "corners" else [a, b, c, d]
+            if len(cells) != self.count:
+                raise InputError(f"{place} has {len(cells)} values; the header has {self.count}")
+            return self.pick(cells, place)
         row = to_numbers(cells, place)
         if len(row) == 4:
             return row

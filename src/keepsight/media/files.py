@@ -1,9 +1,10 @@
-"""Writing files without risk to what is already there."""
+"""Checking files, and writing them without risk to what is already there."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,43 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+class Drafts:
+    """Outputs that grow as a job runs. One that would replace a file waits beside it."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[Path, Path] = {}
+
+    def place_for(self, path: Path) -> Path:
+        if not (path.is_file() and path.stat().st_size):
+            return path
+        final = path.resolve()
+        names = (f"{final.stem[:100]}.partial{n if n > 1 else ''}{path.suffix}" for n in count(1))
+        draft = next(each for each in map(final.with_name, names) if not os.path.lexists(each))
+        final.open("a").close()  # so a file that is write-protected is refused
+        draft.touch(final.stat().st_mode & 0o777, exist_ok=False)
+        self.waiting[draft] = final
+        return draft
+
+    def finish(self) -> None:
+        while self.waiting:
+            Path.replace(*self.waiting.popitem())
+
+
+def normalised(path: Path) -> Path:
+    """Absolute, and with any link that ends it, which holds the name that the user chose."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def file_stamps(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What changes when one of the files does."""
+    return [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
+
+
+def check_size(path: Path, most: int) -> None:
+    if path.stat().st_size > most:
+        raise InputError(f"{path} is larger than {most >> 20} MiB, the limit for such a file")
 
 
 def check_new_folder(path: Path) -> None:

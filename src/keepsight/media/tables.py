@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from keepsight.errors import InputError
+from keepsight.media.files import check_size
 
 LARGEST_BYTES = 256 << 20
+MOST_TITLE_LINES = 50
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.I)
 _NO_VALUE = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
@@ -18,8 +20,7 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(f"{path} is larger than {LARGEST_BYTES >> 20} MiB, the limit for labels")
+    check_size(path, LARGEST_BYTES)
     try:
         return path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
@@ -50,6 +51,20 @@ def split_like(header: str, line: str) -> list[str]:
     except csv.Error:  # a cell of absurd length
         cells = [line]
     return [cell.strip().strip('"') for cell in cells]
+
+
+def records(path: Path, lines: list[str], header: int) -> Iterator[tuple[str, list[str]]]:
+    """The place and cells of each row that is not blank, a comment or the header again."""
+    separator = separator_of(lines[header]) or " "
+    reader = csv.reader(lines[header + 1 :], delimiter=separator, skipinitialspace=True)
+    try:
+        for record in reader:
+            cells, line = [cell.strip() for cell in record], header + reader.line_num
+            comment = cells and cells[0].startswith("#") and not any(cells[3:])
+            if any(cells) and not comment and lines[line] != lines[header]:
+                yield f"{path}, line {line + 1}", cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {header + reader.line_num + 1}: {error}") from error
 
 
 def _to_number(cell: str) -> float | None:

@@ -4,7 +4,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -13,7 +13,14 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
 from keepsight.media.pictures import natural_key
-from keepsight.media.tables import read_lines, separator_of, split_like, to_numbers
+from keepsight.media.tables import (
+    MOST_TITLE_LINES,
+    read_lines,
+    records,
+    separator_of,
+    split_like,
+    to_numbers,
+)
 
 HEADER = "frame,time,target,x,y,width,height,angle,confidence,status,given"
 DEFAULT_CATEGORY = "object"
@@ -22,7 +29,6 @@ ABSENT = Estimate(Box(*[math.nan] * 4), 0.0, Status.LOST)
 
 _COLUMNS = HEADER.split(",")
 _NEEDED = frozenset({"frame", "target", *Box._fields})
-_MOST_TITLE_LINES = 50
 _LONGEST_NAME = 500
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _RISKY = ("=", "+", "-", "@", "'")
@@ -94,7 +100,7 @@ def is_track_file(path: Path) -> bool:
 
 
 def _find_header(lines: Iterable[str]) -> tuple[int, list[str]] | None:
-    for index, line in enumerate(islice(lines, _MOST_TITLE_LINES)):
+    for index, line in enumerate(islice(lines, MOST_TITLE_LINES)):
         if not re.search("[a-z]", line, re.I):  # every box file is asked, so pass numbers quickly
             continue
         names = [re.sub(r"\(.*\)|\W", "", cell).lower() for cell in split_like(line, line)]
@@ -116,13 +122,13 @@ def read_track(path: str | os.PathLike[str]) -> list[Row]:
     index, names = header
     if twice := [name for name in _COLUMNS if names.count(name) > 1]:
         raise InputError(f"{path} has two columns called {twice[0]}")
-    separator = separator_of(lines[index]) or " "
+    comma_separated = separator_of(lines[index]) == ","
     fewest = max(count for count, name in enumerate(names, 1) if name in _COLUMNS)
     rows: dict[tuple[int, str], Row] = {}
-    for place, cells in _records(path, lines, index, separator):
+    for place, cells in records(path, lines, index):
         if len(cells) < fewest or any(cells[len(names) :]):
             raise InputError(f"{place} has {len(cells)} values; the header has {len(names)}")
-        row = _row(dict(zip(names, cells, strict=False)), place, separator == ",")
+        row = _row(dict(zip(names, cells, strict=False)), place, comma_separated)
         if rows.setdefault((row.frame, row.target), row) is not row:
             raise InputError(f"{place}: a second row for {row.target!r} on frame {row.frame}")
     if not rows:
@@ -130,27 +136,20 @@ def read_track(path: str | os.PathLike[str]) -> list[Row]:
     return in_order(rows.values())
 
 
-def _records(
-    path: Path, lines: list[str], header: int, separator: str
-) -> Iterator[tuple[str, list[str]]]:
-    """The place and cells of each row that is not blank, a comment or the header again."""
-    reader = csv.reader(lines[header + 1 :], delimiter=separator, skipinitialspace=True)
-    try:
-        for record in reader:
-            cells, line = [cell.strip() for cell in record], header + reader.line_num
-            comment = cells and cells[0].startswith("#") and not any(cells[3:])
-            if any(cells) and not comment and lines[line] != lines[header]:
-                yield f"{path}, line {line + 1}", cells
-    except csv.Error as error:
-        raise InputError(f"{path}, line {header + reader.line_num + 1}: {error}") from error
+def parse_frame(text: str, place: str) -> int:
+    if not (frame := _FRAME.fullmatch(text)) or int(frame[1]) > LAST_FRAME:
+        raise InputError(
+            f"{place}: frame must be a whole number up to {LAST_FRAME}, with no separators,"
+            f" not {text[:40]!r}"
+        )
+    return int(frame[1])
 
 
 def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
     def refuse(column: str, wanted: str) -> InputError:
         return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
 
-    if not (frame := _FRAME.fullmatch(cells["frame"])) or int(frame[1]) > LAST_FRAME:
-        raise refuse("frame", f"a whole number up to {LAST_FRAME}, with no separators")
+    frame = parse_frame(cells["frame"], place)
     if not (name := cells["target"]):
         raise refuse("target", "a name")
     name = name[1:] if name.startswith("'") and name[1:].startswith(_RISKY) else name
@@ -174,12 +173,12 @@ def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
         *to_numbers([cells[side] for side in Box._fields], place, comma_separated=comma_separated)
     )
     if all(map(math.isnan, box)):  # also how a person blanks a row to say so
-        return Row(int(frame[1]), time, name, ABSENT, True)
+        return Row(frame, time, name, ABSENT, True)
     if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):
         raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
     if given and status == Status.LOST:
-        return Row(int(frame[1]), time, name, ABSENT, True)
+        return Row(frame, time, name, ABSENT, True)
     if confidence is not None and not given and not cells.get("status"):  # so perhaps a guess
         raise refuse("status", "tracking, occluded or lost")
     estimate = Estimate(box, 1.0 if confidence is None else confidence, status, angle)
-    return Row(int(frame[1]), time, name, estimate, given)
+    return Row(frame, time, name, estimate, given)

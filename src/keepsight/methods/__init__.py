@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame
+from keepsight.core.runtime import Runtime
 from keepsight.errors import InputError
 from keepsight.methods import default, kcf, siamfc, siamrpn, siamrpn_kalman
 
@@ -19,7 +20,7 @@ class Following(Protocol):
 
 
 class Method(NamedTuple):
-    start: Callable[[Frame, Box, Any, Path | None, int], Following]
+    start: Callable[[Frame, Box, Any, Runtime], Following]
     settings: Any  # the defaults, a frozen dataclass
     weights: Path | None  # the bundled model
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from keepsight.core.estimate import Estimate, Presence
 from keepsight.core.frame import Frame
 from keepsight.core.hog import CELL, hog
 from keepsight.core.peaks import peak_offset
+from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares, check_within
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -66,9 +66,7 @@ class KCFSettings(DCFSettings):
 class FilterMethod:
     """The box keeps its first size."""
 
-    def __init__(
-        self, frame: Frame, box: Box, settings: DCFSettings, weights: Path | None, threads: int
-    ) -> None:
+    def __init__(self, frame: Frame, box: Box, settings: DCFSettings, runtime: Runtime) -> None:
         self._box, self._bounds, self._rate = box, Bounds(frame, box), settings.rate
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         # The window is resampled to about `cells` squared, so every target costs the same.

@@ -11,10 +11,11 @@ from PIL import Image
 from keepsight.core.bounds import Bounds
 from keepsight.core.box import Box
 from keepsight.core.correlation import Maps, Regression, hann_window
-from keepsight.core.crop import Window, crop
+from keepsight.core.crop import Window, crop, middle
 from keepsight.core.estimate import Estimate, Presence, logistic
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
+from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares, check_within
 
 SIAMFC_WEIGHTS = Path(__file__).with_name("weights") / "siamfc.keepsight"
@@ -54,12 +55,10 @@ class CFNetSettings(SiamFCSettings):
 
 
 class SiamFCMethod:
-    _NAME, _WEIGHTS = "siamfc", SIAMFC_WEIGHTS
+    _NAME = "siamfc"
 
-    def __init__(
-        self, frame: Frame, box: Box, settings: SiamFCSettings, weights: Path | None, threads: int
-    ) -> None:
-        self._model = model = load_model(weights or self._WEIGHTS, self._NAME, threads)
+    def __init__(self, frame: Frame, box: Box, settings: SiamFCSettings, runtime: Runtime) -> None:
+        self._model = model = load_model(self._NAME, runtime)
         self._embed, self._score = model.graph("embed"), model.graph("score")
         self._side, self._kept = int(model.number("side")), int(model.number("kept"))
         self._target, self._stride = model.number("target"), model.number("stride")
@@ -104,18 +103,14 @@ class SiamFCMethod:
         return self._embed(crop(frame, window)[None])[0]
 
     def _template(self, frame: Frame) -> Maps:
-        kernel = self._middle(self._features(frame))
+        kernel = middle(self._features(frame), self._kept)
         return kernel / np.float32(kernel.size)
-
-    def _middle(self, maps: Maps) -> Maps:
-        start = (maps.shape[-1] - self._kept) // 2
-        return maps[..., start : start + self._kept, start : start + self._kept].copy()
 
 
 class CFNetMethod(SiamFCMethod):
     """The template is a correlation filter, and a running average."""
 
-    _NAME, _WEIGHTS = "cfnet", CFNET_WEIGHTS
+    _NAME = "cfnet"
     _settings: CFNetSettings
     _unlearnt = 0
 
@@ -136,7 +131,7 @@ class CFNetMethod(SiamFCMethod):
         ridge = number("ridge") * features[0].size
         regression = _regression(features.shape[1:], number("sigma"), ridge)
         taught = regression.solve(regression.transform(features))
-        return self._middle(regression.weights(taught)[None])
+        return middle(regression.weights(taught)[None], self._kept).copy()
 
 
 _regression = cache(Regression)

@@ -14,6 +14,7 @@ from keepsight.core.crop import Window, crop
 from keepsight.core.estimate import Estimate, Presence
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
+from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares
 
 WEIGHTS = Path(__file__).with_name("weights") / "siamrpn.keepsight"
@@ -51,10 +52,8 @@ class Proposal(NamedTuple):
 class Proposer:
     """The network, with one target's template."""
 
-    def __init__(
-        self, frame: Frame, box: Box, settings: SiamRPNSettings, weights: Path | None, threads: int
-    ) -> None:
-        model = load_model(weights or WEIGHTS, "siamrpn", threads)
+    def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
+        model = load_model("siamrpn", runtime)
         self._settings, self._search = settings, model.graph("search")
         template = crop(frame, Window.around(box, CROPS.target, CROPS.template))
         self._kernels = model.graph("template")(template[None])
@@ -102,10 +101,8 @@ def search_window(box: Box) -> Window:
 
 
 class SiamRPNMethod:
-    def __init__(
-        self, frame: Frame, box: Box, settings: SiamRPNSettings, weights: Path | None, threads: int
-    ) -> None:
-        self._proposer = Proposer(frame, box, settings, weights, threads)
+    def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
+        self._proposer = Proposer(frame, box, settings, runtime)
         self._box, self._bounds = box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
 

@@ -1,7 +1,6 @@
 """`siamrpn-kalman`: the network's box and a Kalman filter's, each weighed by its confidence."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from keepsight.core.anchors import CROPS
 from keepsight.core.bounds import Bounds
@@ -11,6 +10,7 @@ from keepsight.core.estimate import Estimate, Opinion, Presence, Status
 from keepsight.core.frame import Frame
 from keepsight.core.motion import Motion
 from keepsight.core.rotation import Protractor
+from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_shares, check_within
 from keepsight.methods.siamrpn import Proposer, SiamRPNSettings, search_window
 
@@ -35,10 +35,8 @@ class FusionSettings(SiamRPNSettings):
 
 
 class FusionMethod:
-    def __init__(
-        self, frame: Frame, box: Box, settings: FusionSettings, weights: Path | None, threads: int
-    ) -> None:
-        self._proposer = Proposer(frame, box, settings, weights, threads)
+    def __init__(self, frame: Frame, box: Box, settings: FusionSettings, runtime: Runtime) -> None:
+        self._proposer = Proposer(frame, box, settings, runtime)
         self._settings, self._box, self._bounds = settings, box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         self._motion = Motion(box, CROPS.target, settings.noise)

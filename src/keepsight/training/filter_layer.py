@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from keepsight.core.correlation import gaussian_peak, hann_window
+from keepsight.core.crop import middle
 from keepsight.errors import InputError
-from keepsight.training.layers import middle
 
 
 class FilterLayer(nn.Module):

@@ -31,9 +31,3 @@ def correlate(maps: Tensor, kernels: Tensor) -> Tensor:
         maps.flatten(0, 1)[None], kernels.flatten(0, 1), groups=len(maps)
     )
     return together[0].unflatten(0, (len(maps), -1))
-
-
-def middle(maps: Tensor, side: int) -> Tensor:
-    """The central `side` by `side` cells."""
-    start = (maps.shape[-1] - side) // 2
-    return maps[..., start : start + side, start : start + side]

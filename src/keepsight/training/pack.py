@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.media.files import write_atomically
+from keepsight.media.files import file_stamps, write_atomically
 from keepsight.training.sources import read_source
 from keepsight.training.sources.labels import Label, Labelled, files_under
 
@@ -114,8 +114,7 @@ def load_pack(root: Path, cache: Path) -> Pack:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the folder that holds pictures and labels")
     files = [path for path in files_under(root) if path.suffix not in _OUR_FILES]
-    stamps = [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
-    digest = hashlib.sha256(repr((_LAYOUT, stamps)).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((_LAYOUT, file_stamps(files))).encode()).hexdigest()[:16]
     path = cache / f"{root.name}-{digest}.safetensors"
     if not path.exists():
         pictures = tqdm(read_source(root, files), root.name, unit=" pictures", disable=None)

@@ -44,7 +44,7 @@ class Pose:
         turn, stretch, shear, bend_x, bend_y, slide_x, slide_y = rng.normal(0, amount, 7).tolist()
         return replace(
             self,
-            angle=self.angle + turn * (1.3 if rng.random() < 0.08 else 0.18),
+            angle=self.angle + turn * (1.3 if rng.random() < 0.11 else 0.18),
             stretch=self.stretch + 0.25 * stretch,
             shear=self.shear + 0.1 * shear,
             mirrored=self.mirrored != (rng.random() < 0.2 * amount),

@@ -43,9 +43,10 @@ class _Extra:
     view: View
     pose: Pose
     gain: Tensor
-    size: float  # this and `offset` are in target sizes
+    size: float  # in target sizes
     in_front: bool
-    offset: Points
+    offset: Points  # in target sizes or, if it is `crossing`, in the box's width and height
+    crossing: bool = False
 
 
 class Scene:
@@ -66,7 +67,8 @@ class Scene:
         self._still = all(view is target for view in self._views)
         has_mask = target.mask is not None
         has_parts = self._still and has_mask
-        self._part = self._random_part() if has_parts and self._chance(0.18) else None
+        self._part = self._random_part() if has_parts and self._chance(0.22) else None
+        self._liftable = has_mask and self._part is None  # so others can be put behind it in place
         # An object that fills its photo is too easy to find in place.
         roomy = min(target.pixels.shape[1:]) > 2.3 * Box.bounding(target.outline).size
         cut_out = (0.55 if self._still else 0.3) if roomy or self._part is not None else 0.88
@@ -102,7 +104,7 @@ class Scene:
                 view = shelf.view(rng, other)
                 match = target.colour * (own_gain if self._cut_out else 1) / view.colour
                 gain = match.clamp(0.4, 2.5) if self._chance(0.45) else random_gain(rng, 0.1, 0.05)
-            in_front = not self._cut_out or self._chance(0.35)
+            in_front = not (self._cut_out or self._liftable) or self._chance(0.35)
             size = rng.lognormal(0, 0.2)
             self._extras.append(_Extra(view, Pose.random(rng), gain, size, in_front, np.zeros(2)))
 
@@ -167,7 +169,10 @@ class Scene:
 
     def _scatter_extras(self) -> None:
         for extra in self._extras:
-            extra.offset = self._direction(0.75 if extra.in_front else 0.45, 1.8)
+            # The box must not grow over a look-alike that passes just behind the target.
+            extra.crossing = not extra.in_front and self._chance(0.35)
+            reach = (0.3, 0.85) if extra.crossing else (0.75 if extra.in_front else 0.45, 1.8)
+            extra.offset = self._direction(*reach)
 
     def _shoot(self, index: int, pose: Pose, centre: Points, size: float, *, present: bool) -> Shot:
         rng, is_search = self._rng, index > 0
@@ -191,20 +196,19 @@ class Scene:
         for in_front in (False, True):
             if in_front and self._cut_out and present:
                 target.paste(canvas, self._gains[index] * random_gain(rng, 0.1, 0.02))
+            elif in_front and present and not all(extra.in_front for extra in self._extras):
+                target.paste(canvas)
             for extra in self._extras:
                 if extra.in_front == in_front:
-                    place = centre + (extra.offset + rng.normal(0, 0.08, 2)) * size
+                    unit = target.box[2:] if extra.crossing else size
+                    place = centre + (extra.offset + rng.normal(0, 0.08, 2)) * unit
                     posed = extra.pose.changed(rng, 0.4)
                     other = Placement(extra.view, posed, place, size * extra.size)
                     other.paste(canvas, extra.gain)
                     if self._chance(0.02 if present else 0.3):
                         taught = other.box
-        if self._chance(0.22 if is_search else flaws):
-            place = centre + self._direction(0.35, 0.8) * target.box[2:]
-            occluder = Placement(
-                self._prop(), Pose.random(rng), place, size * rng.uniform(0.5, 1.2)
-            )
-            occluder.paste(canvas)
+        if self._chance(0.24 if is_search else flaws):
+            self._occlude(canvas, target.box)
         if not present and self._chance(0.08):
             canvas.fill_(rng.choice([0, rng.uniform(0, 255)]))
 
@@ -223,6 +227,14 @@ class Scene:
         place = centre + offset + self._drift
         return Placement(view, pose, place, size).picture(side)[0]
 
+    def _occlude(self, canvas: Tensor, box: Box) -> None:
+        """Put one object partly over the target, or a few small ones anywhere over it."""
+        rng, prop, debris = self._rng, self._prop(), self._chance(0.2)
+        for _ in range(4 if debris else 1):
+            place = box.centre + self._direction(0 if debris else 0.35, 0.8) * box[2:]
+            size = box.size * (rng.uniform(0.25, 0.55) if debris else rng.uniform(0.5, 1.2))
+            Placement(prop, Pose.random(rng), place, size).paste(canvas)
+
     def _hide(self, canvas: Tensor, target: Placement) -> None:
         """Cover the target and leave its surroundings, which must not be taken for it."""
         box, side = target.box, canvas.shape[1]
@@ -237,7 +249,7 @@ class Scene:
     def _cut_frame_edge(self, canvas: Tensor, box: Box) -> None:
         """Blank one side of the crop, as when the target is near the edge of the frame."""
         axis = int(self._rng.integers(2))
-        reach = box[2 + axis] * self._rng.uniform(0.3, 1.5)
+        reach = box[2 + axis] * self._rng.uniform(0.1, 1.5)
         along = canvas if axis else torch.transpose(canvas, 1, 2)
         if self._chance(0.5):
             along[:, max(0, round(box.centre[axis] + reach)) :] = 0

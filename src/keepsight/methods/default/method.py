@@ -12,6 +12,7 @@ from keepsight.core.estimate import Estimate, Status, logistic
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.motion import Motion
+from keepsight.core.runtime import Runtime
 from keepsight.core.shots import Shots
 from keepsight.methods.default.confidence import Confidence
 from keepsight.methods.default.evidence import Habits
@@ -30,12 +31,10 @@ _LEAD_ABOVE = 0.1  # the network's probability at which a tile's best box gets a
 
 
 class DefaultMethod:
-    def __init__(
-        self, frame: Frame, box: Box, settings: DefaultSettings, weights: Path | None, threads: int
-    ) -> None:
+    def __init__(self, frame: Frame, box: Box, settings: DefaultSettings, runtime: Runtime) -> None:
         given, box = box, _followed_part(box, frame)
         self._given = None if given == box else _unit_window(box).to_crop(given)
-        model = load_model(weights or WEIGHTS, "default", threads)
+        model = load_model("default", runtime)
         self._searcher = Searcher(model, frame, box, settings)
         self._habits, self.confidence = Habits(self._searcher.first), Confidence()
         self._settings, self._bounds, self._shots = settings, Bounds(frame, box), Shots(frame)

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keepsight.core.crop import Crops
+from keepsight.core.crop import Crops, middle
 from keepsight.training.batches import Batch
 from keepsight.training.filter_layer import FilterLayer
-from keepsight.training.layers import correlate, middle, unit
+from keepsight.training.layers import correlate, unit
 from keepsight.training.networks.backbone import Backbone
 from keepsight.training.networks.base import Network, Pass
 from keepsight.training.networks.boxes import mean_where

@@ -11,9 +11,12 @@ import numpy as np
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
+from keepsight.media.files import check_size
 from keepsight.media.pictures import read_picture
 from keepsight.media.tables import read_numbers
 from keepsight.training.sources.labels import Label, Labelled, PictureIndex, polygon_mask
+
+_LARGEST_BYTES = 2 << 30  # over four times COCO's own largest
 
 
 @contextmanager
@@ -28,7 +31,10 @@ def _parsing(path: Path, form: str) -> Iterator[None]:
 
 
 def _containing(files: list[Path], suffix: str, mark: bytes) -> list[Path]:
-    return [path for path in files if path.suffix.lower() == suffix and mark in path.read_bytes()]
+    candidates = [path for path in files if path.suffix.lower() == suffix]
+    for path in candidates:
+        check_size(path, _LARGEST_BYTES)
+    return [path for path in candidates if mark in path.read_bytes()]
 
 
 def find_coco(root: Path, files: list[Path]) -> list[Path]:

@@ -1,0 +1,163 @@
+"""Tracking many videos, each into its own CSV. See docs/batches.md."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from keepsight.errors import DamagedVideoError, InputError, is_full_disk, one_line
+from keepsight.jobs.choice import Choice
+from keepsight.jobs.outputs import track_to_files
+from keepsight.jobs.table import read_batch_table
+from keepsight.jobs.targets import Target
+from keepsight.jobs.track import Job
+from keepsight.jobs.workers import CRASHED, Workers, check_workers
+from keepsight.media.files import file_stamps, normalised, write_atomically
+from keepsight.media.video import read_video
+
+PathName = str | os.PathLike[str]
+
+_RECORDS = ".batch"  # in the output folder
+
+
+class Outcome(NamedTuple):
+    """What came of one video."""
+
+    video: Path
+    track: Path | None  # its CSV; a damaged video has both this and a fault
+    fault: str | None = None
+    reused: bool = False  # whether an earlier run had finished it
+
+
+def batch(
+    videos: PathName | Mapping[Any, Iterable[Target]],
+    output: PathName,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    method: str = "default",
+    threads: int = 1,
+    device: str = "cpu",
+    weights: PathName | None = None,
+    settings: Any = None,
+) -> list[Outcome]:
+    """Track each video's targets into a CSV in the folder `output`, or resume doing so.
+
+    Args:
+        videos: a table of videos and boxes, or the targets by each video's path.
+        workers: how many processes track; by default, one for each core.
+        scheduler: the address of a Dask scheduler, whose workers track instead.
+
+    The other keywords are those of `Tracker`. A bad video gives a fault, and raises nothing.
+    """
+    check_workers(workers, scheduler)
+    if isinstance(videos, Mapping):
+        due = {normalised(Path(video)): list(targets) for video, targets in videos.items()}
+        if not due or len(due) < len(videos):
+            raise InputError("a batch needs one video or more, and each only once")
+    else:
+        due = read_batch_table(Path(videos))
+    start = Choice(
+        method=method, threads=threads, device=device, weights=weights, settings=settings
+    )
+    if not scheduler:  # or this machine may lack the workers' GPU
+        start.check()
+    folder, version = Path(output).resolve(), start.version()
+    (folder / _RECORDS).mkdir(parents=True, exist_ok=True)
+    names = _result_names(list(due))
+    jobs = [
+        (video, due[video], start, version, _Result(folder, names[video]))
+        # The largest go first, so that no worker is left alone with one at the end.
+        for video in sorted(due, key=lambda video: -(video.is_file() and video.stat().st_size))
+    ]
+    running = Workers(_track_video, lambda video, *_: Outcome(video, None, CRASHED))
+    finished = running.run(jobs, workers, scheduler)
+    outcomes = tqdm(finished, total=len(jobs), unit=" videos", leave=False, disable=None)
+    by_video = {outcome.video: outcome for outcome in outcomes}
+    return [by_video[video] for video in due]
+
+
+def _result_names(videos: list[Path]) -> dict[Path, Path]:
+    """Each video's path from the folder that holds them all, as a CSV that no other video gets."""
+    try:
+        top = os.path.commonpath([video.parent for video in videos])
+    except ValueError:
+        raise InputError("a batch's videos must all be on one drive") from None
+    paths = {video: str(video.relative_to(top)) for video in videos}
+    stems = {v: path if v.is_dir() else path.removesuffix(v.suffix) for v, path in paths.items()}
+    users = Counter(stem.casefold() for stem in stems.values())
+    names = {v: stem if users[stem.casefold()] == 1 else paths[v] for v, stem in stems.items()}
+    if twice := [n for n, count in Counter(map(str.casefold, names.values())).items() if count > 1]:
+        raise InputError(f"two videos would be tracked into {twice[0]}.csv; rename one")
+    return {video: Path(f"{name}.csv") for video, name in names.items()}
+
+
+class _Result:
+    """A video's CSV, and the record of what it was made from.
+
+    A record is named for the CSV's content and is written first. So at any moment a CSV has one
+    if a batch wrote it, and none if somebody else wrote or changed it.
+    """
+
+    def __init__(self, folder: Path, name: Path) -> None:
+        self.path, self.records = folder / name, folder / _RECORDS
+        self._key = hashlib.sha256(os.fsencode(name.as_posix())).hexdigest()[:24]
+
+    def _record_of(self, content: Path) -> Path:
+        with content.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        return self.records / f"{self._key}-{digest}"
+
+    def record(self) -> dict[str, str | None]:
+        if not self.path.exists():
+            return {}
+        with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+            return dict(json.loads(self._record_of(self.path).read_bytes()))
+        raise InputError(f"{self.path} was not written by a batch, or was edited; move it away")
+
+    def draft(self) -> Path:
+        """A new name, since a cluster may give one video to two workers."""
+        (drafts := self.records / self._key).mkdir(exist_ok=True)
+        return drafts / f"{uuid.uuid4().hex}.csv"
+
+    def keep(self, draft: Path, record: dict[str, str | None]) -> None:
+        write_atomically(self._record_of(draft), json.dumps(record).encode())
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(self.path)
+        for abandoned in draft.parent.iterdir():
+            abandoned.unlink(missing_ok=True)
+
+
+def _track_video(
+    path: Path, targets: list[Target], start: Choice, version: str, result: _Result
+) -> Outcome:
+    if not result.records.is_dir():
+        raise InputError(f"a worker cannot see {result.records.parent}; it must be a shared folder")
+    draft = result.draft()
+    try:
+        video, record = read_video(path), result.record()
+        facts = repr((file_stamps(video.files), targets, version))
+        inputs, fault = hashlib.sha256(facts.encode()).hexdigest(), None
+        if record.get("inputs") == inputs:
+            return Outcome(path, result.path, record.get("fault"), reused=True)
+        try:
+            track_to_files(Job(video, targets, None, start), draft, None, quiet=True)
+        except DamagedVideoError as error:
+            if not draft.exists():
+                raise
+            fault = str(error)
+        result.keep(draft, {"inputs": inputs, "fault": fault})
+    except Exception as error:  # whatever a video does, the others go on
+        if is_full_disk(error):
+            raise
+        return Outcome(path, None, one_line(error))
+    finally:
+        draft.unlink(missing_ok=True)
+    return Outcome(path, result.path, fault)

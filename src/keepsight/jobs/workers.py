@@ -1,0 +1,125 @@
+"""Running jobs on all cores, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from keepsight.errors import InputError, need_extra
+from keepsight.jobs.choice import source_digest
+
+T = TypeVar("T")
+Arguments = tuple[Any, ...]
+
+CRASHED = "its worker process died, from a crash or for lack of memory"
+
+
+class Workers(Generic[T]):
+    """Calls `work(*job)` for each job. Where that kills its process, `crashed(*job)` answers."""
+
+    def __init__(self, work: Callable[..., T], crashed: Callable[..., T]) -> None:
+        self._work, self._crashed = work, crashed
+
+    def run(
+        self, jobs: Sequence[Arguments], count: int | None, scheduler: str | None
+    ) -> Iterator[T]:
+        """The results as they come. With a `count` of one, all stays in this process."""
+        if scheduler:
+            return self._on_cluster(jobs, scheduler)
+        if count == 1 or len(jobs) < 2:
+            return (self._work(*job) for job in jobs)
+        return self._on_cores(dict(enumerate(jobs)), count)
+
+    def _on_cores(self, due: dict[int, Arguments], count: int | None) -> Iterator[T]:
+        from joblib import cpu_count
+
+        count = min(count or cpu_count(), len(due))
+        while due:
+            with suppress(BrokenExecutor):
+                yield from self._pool(due, list(due), count)
+            # A death ends the whole pool, so the jobs that were under way each run alone.
+            for number in list(islice(due, count)):
+                try:
+                    yield from self._pool(due, [number], 2)
+                except BrokenExecutor:
+                    yield self._crashed(*due.pop(number))
+
+    def _pool(self, due: dict[int, Arguments], numbers: list[int], count: int) -> Iterator[T]:
+        """Run these jobs, and take each from `due` as it finishes."""
+        from joblib import Parallel, delayed
+
+        pool = Parallel(
+            count,
+            return_as="generator_unordered",
+            batch_size=1,
+            initializer=_serve,
+            initargs=(os.getpid(),),
+        )
+        for number, result in pool(delayed(_numbered)(n, self._work, due[n]) for n in numbers):
+            del due[number]
+            yield result
+
+    def _on_cluster(self, jobs: Sequence[Arguments], scheduler: str) -> Iterator[T]:
+        import distributed
+
+        try:
+            client = distributed.Client(scheduler, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        with client:
+            futures = {
+                client.submit(_SameCode(self._work, job), pure=False, priority=-place): job
+                for place, job in enumerate(jobs)
+            }
+            for future in distributed.as_completed(futures, loop=client.loop):
+                try:
+                    yield future.result()
+                except distributed.KilledWorker:  # only after several workers died of it
+                    yield self._crashed(*futures[future])
+                except distributed.CancelledError as error:
+                    raise InputError(
+                        f"lost the Dask scheduler at {scheduler}; repeat the command to resume"
+                    ) from error
+
+
+def check_workers(count: int | None, scheduler: str | None) -> None:
+    if count is not None and scheduler:
+        raise InputError("a Dask cluster has its own workers, so give workers or a scheduler")
+    if count is not None and not (isinstance(count, int) and count >= 1):
+        raise InputError(f"workers must be 1 or more, not {count!r}")
+    if scheduler:
+        need_extra("dask", "a scheduler", "distributed")
+
+
+class _SameCode(Generic[T]):
+    """A job that refuses to run on other code than sent it, as its result could differ."""
+
+    def __init__(self, work: Callable[..., T], job: Arguments) -> None:
+        self._work, self._job, self._digest = work, job, source_digest()
+
+    def __call__(self) -> T:
+        if source_digest() != self._digest:
+            raise InputError("a Dask worker has another Keepsight; install the same one on all")
+        return self._work(*self._job)
+
+
+def _numbered(number: int, work: Callable[..., T], job: Arguments) -> tuple[int, T]:
+    return number, work(*job)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive a parent that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:  # on Windows, a launcher may stand between the two
+        threading.Thread(target=watch, daemon=True).start()
