@@ -68,8 +68,6 @@ def test_results_equal_a_local_runs_though_a_worker_is_killed(
         deadline = time.monotonic() + 60
         while time.monotonic() < deadline:
             if any(client.run(under_way, workers=[first]).values()):
-                busy
-            ]:
                 workers["a"].kill()
                 return True
             time.sleep(0.005)

@@ -27,6 +27,7 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import Job
     from keepsight.media.encoding import VideoWriter
+    from keepsight.media.files import Drafts
     from keepsight.media.video import read_video
 
     # The names are the demo's own, so that it overwrites nothing of the user's.
@@ -35,10 +36,12 @@ def run(options: argparse.Namespace) -> None:
     )
     options.output.mkdir(parents=True, exist_ok=True)
     truth = []
-    with VideoWriter(clip, Fraction(30)) as writer:
+    drafts = Drafts()
+    with VideoWriter(drafts.place_for(clip), Fraction(30)) as writer:
         for number, (pixels, box) in enumerate(drifting_fish()):
             writer.write(pixels, number / 30)
             truth.append(box)
+    drafts.finish()
     track_to_files(Job(read_video(clip), [Target("fish", {0: truth[0]})], None), table, render)
     first = ",".join(map(str, truth[0]))
     print(f"Tracked {len(truth)} frames. Watch {render}; the boxes are in {table}.")

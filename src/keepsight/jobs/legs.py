@@ -82,10 +82,11 @@ class Leg:
             self._last_angle = estimate.angle or 0.0
         self._pass(frame.number)
 
-    def miss(self, frame: int) -> None:
+    def miss(self, frame: int, faults: list[str]) -> None:
         """Go on past this frame, since nothing decodes between the one that is due and it."""
         if self.due == self.origin.frame:
-            raise InputError(f"frame {self.due} is damaged; give the box on another")
+            cause = f" ({faults[-1]})" if faults else ""
+            raise InputError(f"frame {self.due} is damaged; give the box on another{cause}")
         self._pass(frame)
 
     def _pass(self, frame: int) -> None:
@@ -142,7 +143,7 @@ def sweep(
         yield Progress(batch, taken)
     missed = [legs[index] for _, index in waiting if legs[index].due in frames]
     for leg in missed:
-        leg.miss(frames[-1])
+        leg.miss(frames[-1], faults)
     yield Progress([], {leg: [] for leg in missed})
 
 

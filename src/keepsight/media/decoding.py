@@ -18,6 +18,8 @@ from keepsight.media.packet_index import Key, PacketIndex, Placed
 from keepsight.media.upright import Upright
 from keepsight.media.video import Held, Outline, Seek, Video, VideoFrame
 
+MOST_PIXELS = 178_000_000  # in a frame; about Pillow's limit for a picture, and more than 16K
+
 _CHECKED_FRAMES = 6  # how many are decoded to see that timestamps give the order of frames
 
 
@@ -32,6 +34,11 @@ def video_stream(container: InputContainer, name: object) -> VideoStream:
         raise InputError(f"{name} holds no video")
     if stream.codec_context is None:
         raise InputError(f"there is no decoder for the video in {name}")
+    codec = stream.codec_context
+    if codec.width * codec.height > MOST_PIXELS:
+        raise InputError(
+            f"{name} is {codec.width}x{codec.height}; the limit is {MOST_PIXELS:,} pixels a frame"
+        )
     return stream
 
 

@@ -156,8 +156,7 @@ def read_video(path: str | os.PathLike[str]) -> Video:
         raise InputError(f"there is no video file or folder at {path}")
     if is_picture(path):
         return Pictures([path])
-    # Imported late: PyAV before OpenCV's GUI build makes the user's `imshow` hang.
-    from keepsight.media.decoding import VideoFile
+    from keepsight.media.decoding import VideoFile  # late, as pictures need no PyAV
 
     return VideoFile(path)
 
