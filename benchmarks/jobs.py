@@ -1,13 +1,10 @@
 """What `keepsight track` costs on 1080p: beyond its parts, backwards, and for each further target.
 
-All times are of the CPU. Needs Linux or macOS.
+All times are of the CPU. Needs Linux.
 """
 
 import argparse
 import io
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -16,7 +13,8 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from footage import first_box, long_video
+from footage import box_text, first_box, long_video
+from processes import Cost, measure
 
 import keepsight
 from keepsight.jobs.track import Job
@@ -54,20 +52,12 @@ def by_turns(video: Path, frames: int) -> dict[str, float]:
     return seconds
 
 
-def command(video: Path, frame: int, *options: str) -> tuple[float, float]:
-    """Seconds and peak megabytes of the whole process."""
-    box = f"--box={','.join(map(str, first_box()))}@{frame}"
-    words = [sys.executable, "-m", "keepsight", "track", video, box, *options]
-    _, status, usage = os.wait4(subprocess.Popen(words, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("the command failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 976.6
-    )
+def command(video: Path, frame: int, *options: str) -> Cost:
+    return measure("track", video, f"--box={box_text()}@{frame}", *options)
 
 
 def parts(video: Path, frames: int) -> dict[str, float]:
-    seconds, (start_up, _) = by_turns(video, frames), command(video, 0, "--frames=0-1")
+    seconds, start_up = by_turns(video, frames), command(video, 0, "--frames=0-1").cpu_seconds
     apart = seconds["decoding"] + seconds["updates"]
     further = (seconds["several"] - seconds["one target"]) / (_TARGETS - 1)
     return {
@@ -81,7 +71,7 @@ def parts(video: Path, frames: int) -> dict[str, float]:
 
 
 def directions(video: Path, frames: int) -> dict[str, float]:
-    (forwards, _), (backwards, peak) = command(video, 0), command(video, frames - 1)
+    (_, forwards, _), (_, backwards, peak) = command(video, 0), command(video, frames - 1)
     return {"backwards, over forwards": backwards / forwards, "backwards, MB at peak": peak}
 
 

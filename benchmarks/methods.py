@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from absence import load
-from peers import NEURAL, opencv_trackers
+from peers import NEURAL, opencv_trackers, runtime_networks
 
 import keepsight
 from keepsight.evaluation.datasets import find_sequences
@@ -26,7 +26,7 @@ def main() -> None:
     options = parser.parse_args()
 
     trackers = {name: partial(keepsight.Tracker, method=name) for name in METHODS}
-    trackers |= opencv_trackers(options.models, [*NEURAL, "KCF"])
+    trackers |= opencv_trackers(options.models, [*NEURAL, "KCF"]) | runtime_networks(options.models)
     seconds, going = defaultdict(list), []
     for sequence in find_sequences(options.dataset):
         frames, truth = load(sequence, options.frames + 1)
@@ -40,9 +40,9 @@ def main() -> None:
                     going.append(estimate.status == "tracking")
 
     # OpenCV's KCF skips half its work on a frame where it gives up.
-    print(f"{'Tracker':15} ms an update   on the {sum(going)} frames where KCF had not given up")
+    print(f"{'Tracker':21} ms an update   on the {sum(going)} frames where KCF had not given up")
     for name, each in seconds.items():
-        print(f"{name:15} {np.mean(each) * 1e3:12.2f} {np.mean(each, where=going) * 1e3:9.2f}")
+        print(f"{name:21} {np.mean(each) * 1e3:12.2f} {np.mean(each, where=going) * 1e3:9.2f}")
 
 
 if __name__ == "__main__":

@@ -5,17 +5,21 @@ Everything runs on one thread, in one process. Run it on an idle machine.
 
 import argparse
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 import keepsight
 from keepsight.adapters.opencv import FromOpenCV
+from keepsight.core.runtime import Graph, Runtime
 from keepsight.evaluation.report.style import difference_text, fault_text
 
 NEURAL = ("TrackerNano", "TrackerVit")
 PEERS = (*NEURAL, "CSRT", "KCF")
+_VIT = "vittrack.onnx"
+_NANO_BACKBONE, _NANO_HEAD = (f"nanotrack-v2/nanotrack_{n}_sim.onnx" for n in ("backbone", "head"))
 
 
 def opencv_trackers(models: Path, names: Iterable[str]) -> dict[str, Callable]:
@@ -23,9 +27,8 @@ def opencv_trackers(models: Path, names: Iterable[str]) -> dict[str, Callable]:
     cv2.setNumThreads(1)
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     nano, vit = cv2.TrackerNano_Params(), cv2.TrackerVit_Params()
-    nano.backbone = str(models / "nanotrack-v2" / "nanotrack_backbone_sim.onnx")
-    nano.neckhead = str(models / "nanotrack-v2" / "nanotrack_head_sim.onnx")
-    vit.net = str(models / "vittrack.onnx")
+    nano.backbone, nano.neckhead = str(models / _NANO_BACKBONE), str(models / _NANO_HEAD)
+    vit.net = str(models / _VIT)
     every = {
         "TrackerNano": partial(cv2.TrackerNano.create, nano),
         "TrackerVit": partial(cv2.TrackerVit.create, vit),
@@ -33,6 +36,38 @@ def opencv_trackers(models: Path, names: Iterable[str]) -> dict[str, Callable]:
         "KCF": cv2.TrackerKCF.create,
     }
     return {name: partial(FromOpenCV, every[name]) for name in names}
+
+
+class Timed:
+    """A peer's crop and network in ONNX Runtime, for timing only: its box stays where it was.
+
+    The crop is OpenCV's, and choosing a peak is left out, so this flatters the peer.
+    """
+
+    def __init__(self, search: Callable, side: int, frame: np.ndarray, box: keepsight.Box) -> None:
+        self._search, self._side = search, side
+        scale, (x, y) = side / (4 * (box.width * box.height) ** 0.5), box.centre
+        self._warp = np.array([[scale, 0, side / 2 - x * scale], [0, scale, side / 2 - y * scale]])
+
+    def update(self, frame: np.ndarray) -> None:
+        pixels = cv2.warpAffine(frame, self._warp, (self._side, self._side))
+        self._search(cv2.dnn.blobFromImage(pixels, 1 / 58, mean=(104, 116, 124)))
+
+
+@cache
+def runtime_networks(models: Path, threads: int = 1) -> dict[str, Callable]:
+    vit, backbone, head = (
+        Graph((models / name).read_bytes(), Runtime(threads=threads))
+        for name in (_VIT, _NANO_BACKBONE, _NANO_HEAD)
+    )
+    picture, kernel = (
+        np.random.default_rng(0).random(shape, np.float32)
+        for shape in ((1, 3, 128, 128), (1, 48, 8, 8))
+    )
+    return {
+        "TrackerNano's in ORT": partial(Timed, lambda crop: head(kernel, *backbone(crop)), 255),
+        "TrackerVit's in ORT": partial(Timed, partial(vit, picture), 256),
+    }
 
 
 def main() -> None:

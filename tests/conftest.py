@@ -9,6 +9,7 @@ from keepsight.cli import main
 from keepsight.evaluation.synthetic import drifting_fish
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("fuzz", deadline=None, max_examples=1500, database=None)
 settings.load_profile("quick")
 
 

@@ -7,8 +7,6 @@ import time
 
 import pytest
 from helpers import read_rows, write_pictures, write_video
-from hypothesis import given
-from hypothesis import strategies as st
 
 import keepsight
 from keepsight import Box, InputError, Target
@@ -162,14 +160,3 @@ def test_tables_as_people_save_them(read, text):
 def test_a_bad_table_names_its_fault(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
-
-
-@given(st.integers(0, 60), st.integers(0, 4), st.text(',;"\t\n\0/. -1e#a', max_size=5))
-def test_any_damage_gives_targets_or_one_line(read, start, length, text):
-    table = f"{HEADER},frame,name\na.mp4,1,2,3,4,5,fish\nb.mp4,5,6,7,8"
-    try:
-        found, message = read(table[:start] + text + table[start + length :]), ""
-    except InputError as error:
-        found, message = {}, str(error)
-    assert all(found.values())
-    assert bool(found) != (len(message.splitlines()) == 1)

@@ -144,6 +144,9 @@ def test_bad_frame_is_refused_and_changes_nothing(clip, frame, cause):
     [
         ({"method": "best"}, "choose from default"),
         ({"threads": 0}, "threads"),
+        ({"device": "gpu"}, "cpu, cuda or cuda:N"),
+        ({"device": "cuda:99"}, "onnxruntime-gpu|cannot use cuda:99"),
+        ({"device": "cuda", "method": "kcf"}, "no GPU"),
         ({"channels": "yuv"}, "channels"),
         ({"settings": {"speed": 1}}, "unknown setting 'speed'"),
         ({"settings": {"size_rate": 2}}, "size_rate must be from 0 to 1"),

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -19,6 +22,7 @@ from keepsight.training.checkpoint import load_checkpoint
 from keepsight.training.networks import backbone
 from keepsight.training.networks.boxes import generalised_overlap
 from keepsight.training.optimiser import orthogonalise
+from keepsight.training.run import load_libraries
 
 SHORT = ["--set", "batch=8", "--pairs", "48"]
 
@@ -62,9 +66,54 @@ def test_fine_tuning_gives_a_model_that_tracks(run, data, clip, tmp_path):
     assert overlap([tracker.update(frame).box for frame in clip[0][1:]], clip[1][1:]).min() > 0.5
 
 
+def test_two_processes_train_one_network(data, tmp_path):
+    """Each process saves its own weights, which are equal only if they shared every gradient."""
+    (script := tmp_path / "train.py").write_text(
+        "import os, sys\n"
+        "from keepsight.cli import main\n"
+        "from keepsight.training import loop, run\n"
+        "train = loop.Run.train\n"
+        "def keeping(self, library, held_out, path):\n"
+        "    train(self, library, held_out, path)\n"
+        "    self._checkpoint().save(path.with_name(os.environ['RANK']))\n"
+        "loop.Run.train, run.export = keeping, lambda *_: None\n"
+        "sys.exit(main())\n"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    torchrun += ["--standalone", "--local-addr", "127.0.0.1"]
+    command = [
+        *torchrun,
+        script,
+        "train",
+        data,
+        "--from",
+        "default",
+        *SHORT,
+        "-o",
+        tmp_path / "run",
+    ]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""} | loopback
+    assert subprocess.check_output(command, env=environment, text=True).count("Wrote") == 1
+    start = load_checkpoint(WEIGHTS.with_suffix(".safetensors"))
+    first, second, result = (
+        load_checkpoint(tmp_path / "run" / name) for name in ("0", "1", "model.safetensors")
+    )
+    weights = [each.groups["network"]["box.weight"] for each in (first, second, result, start)]
+    assert [weights[0].equal(other) for other in weights[1:]] == [True, True, False]
+    # Batch norm's statistics are each process's own, and show that they saw different pairs.
+    means = [each.groups["network"]["mix.1.running_mean"] for each in (first, second)]
+    assert not means[0].equal(means[1])
+    assert result.pairs_seen == start.pairs_seen + 48
+
+
 @pytest.mark.usefixtures("no_export")
-def test_a_resumed_run_ends_where_an_unbroken_one_does(run, fails, data, tmp_path, monkeypatch):
-    command = ["train", data, "--from", "default", *SHORT, "-o"]
+@pytest.mark.parametrize("echo", ["false", "true"])
+def test_a_resumed_run_ends_where_an_unbroken_one_does(
+    run, fails, data, tmp_path, monkeypatch, echo
+):
+    monkeypatch.setattr(loop, "_ECHO_STEPS", 2)
+    command = ["train", data, "--from", "default", *SHORT, "--set", f"echo={echo}", "-o"]
     run(*command, tmp_path / "whole")
     learn = loop.Run._learn
 
@@ -109,6 +158,22 @@ def test_a_run_in_format_1_resumes(run, data, tmp_path):
     path.write_bytes(save(load(path.read_bytes()), {"keepsight": json.dumps(facts)}))
     status, output, _ = run(*command, "--pairs", "16")
     assert (status, "Resuming after 8 pairs" in output) == (0, True)
+
+
+def test_an_echo_and_bfloat16_score_as_the_plain_batch_does(data, tmp_path):
+    network = load_checkpoint(WEIGHTS.with_suffix(".safetensors")).network().eval()
+    batch = network.draws(60)[0](load_libraries({data: 1}, tmp_path)[0], 16, [0])
+    echo = batch.echo([0])
+    assert (
+        torch.corrcoef(torch.stack([echo.searches.flip(3), batch.searches]).flatten(1))[0, 1] > 0.95
+    )
+    torch.testing.assert_close(echo.echo([1])[3:], batch[3:])
+    with torch.no_grad():
+        (loss, score), (_, mirrored) = (network.loss_and_score(each) for each in (batch, echo))
+        with torch.autocast("cpu", torch.bfloat16):
+            assert float(network.loss_and_score(batch)[0]) == pytest.approx(float(loss), rel=0.03)
+    assert float(mirrored) == pytest.approx(float(score), abs=0.1)
+    assert score > 0.5
 
 
 def test_sheet(run, data, tmp_path):

@@ -21,7 +21,7 @@ class Opinion(NamedTuple):
     confidence: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """There is always a box: while the target is not seen, it is the best guess."""
 

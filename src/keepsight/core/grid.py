@@ -21,7 +21,7 @@ class Grid:
 
     @cached_property
     def narrow(self) -> "Grid":
-        """The smaller search, which is enough while the target is easy."""
+        """The next smaller search, which is enough while the target is easier."""
         return replace(self, search=self.search - 2 * STRIDE)
 
     @property

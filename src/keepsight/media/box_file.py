@@ -22,7 +22,7 @@ Boxes = NDArray[np.float64]
 """(frames, 4): x, y, width and height, all NaN where a frame has no target."""
 
 _NO_TARGET = [np.nan] * 4
-_MASK_ROW = re.compile(r"m(\d+,\d+,\d+,\d+)(,\d+)*\s*")
+_MASK_ROW = re.compile(r"m\d{1,9}(,\d{1,9}){3,}\s*")
 _LEFT, _TOP = "x|left|xmin|x1|xtl", "y|top|ymin|y1|ytl"
 _SIZES = ("w|width", "h|height")
 _CORNER = ("right|xmax|x2|xbr", "bottom|ymax|y2|ybr")
@@ -70,8 +70,7 @@ def format_boxes(boxes: Boxes) -> bytes:
 
 
 def _mark_absent(boxes: Boxes) -> Boxes:
-    x, y, width, height = boxes.T
-    boxes[~((width > 0) & (height > 0) & np.isfinite(x + y + width + height))] = np.nan
+    boxes[~((boxes[:, 2] > 0) & (boxes[:, 3] > 0) & np.isfinite(boxes).all(1))] = np.nan
     return boxes
 
 

@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -153,6 +154,7 @@ def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
     if not (name := cells["target"]):
         raise refuse("target", "a name")
     name = name[1:] if name.startswith("'") and name[1:].startswith(_RISKY) else name
+    name = sys.intern(name)  # one copy for all its rows
     if (given := _FLAGS.get(re.sub(r"[.,]0+$", "", cells.get("given", "").lower()))) is None:
         raise refuse("given", "0 or 1")
     try:

@@ -116,9 +116,12 @@ class Run:
         order = range(self.step, recipe.steps)
         return iter(DataLoader(steps, None, sampler=order, num_workers=workers))
 
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self._team.device.type, torch.bfloat16, self._recipe.bfloat16)
+
     def _judge(self, network: Network, batch: Any) -> tuple[torch.Tensor, torch.Tensor]:
         moved = (part.to(self._team.device, non_blocking=True) for part in batch)
-        with torch.autocast(self._team.device.type, torch.bfloat16, self._recipe.bfloat16):
+        with self._precision():
             return network.loss_and_score(type(batch)(*moved))
 
     def _learn(self, batch: Any) -> float:
@@ -128,7 +131,8 @@ class Run:
         self._team.average([w.grad for w in self._network.parameters() if w.grad is not None])
         if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5).isfinite():
             raise InputError(f"training diverged at step {self.step}; start again at a lower rate")
-        self._optimiser.step(self.step)
+        with self._precision():
+            self._optimiser.step(self.step)
         self.step += 1
         share = max(1 / _AVERAGED_STEPS, min(1, 10 / self.step))
         for mean, latest in zip(

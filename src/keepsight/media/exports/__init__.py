@@ -91,7 +91,7 @@ def export(
     try:
         with new_folder(path) as folder:
             for name, content in layout.files:
-                _write(folder / name, content.encode())
+                _write(folder / name, map(str.encode, content))
             if images and video and layout.pictures:
                 _write_pictures(video, layout.pictures, folder)
     except _Undecoded as undecoded:
@@ -103,9 +103,10 @@ def export(
     return Exported(path, len(labels.frames) - layout.left_out, layout.left_out)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    with path.open("wb") as file:
+        file.writelines(pieces)
 
 
 def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> None:
@@ -114,6 +115,6 @@ def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> Non
         for frame in read_range(video, range(min(due), max(due) + 1)):
             if name := due.pop(frame.number, None):
                 form = "PNG" if name.endswith(".png") else "JPEG"
-                _write(folder / name, picture_file(frame.pixels, form, _JPEG_QUALITY))
+                _write(folder / name, [picture_file(frame.pixels, form, _JPEG_QUALITY)])
     if due:
         raise _Undecoded(due.keys())

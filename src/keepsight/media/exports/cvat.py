@@ -1,19 +1,41 @@
 """CVAT for video 1.1."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement
+from xml.sax.saxutils import quoteattr
 
 from keepsight.core.estimate import Status
 from keepsight.media.exports.labels import Labelled, Labels, Layout, decimal, xml_text
 
 
 def lay_out(labels: Labels) -> Layout:
-    footage, root = labels.footage, Element("annotations")
-    _fill(root, {"version": "1.1"})
-    task = SubElement(SubElement(root, "meta"), "task")
-    last = footage.length - 1
+    # The file does not name its pictures, and readers look for these.
+    pictures = {frame: f"images/frame_{frame:06}.png" for frame in labels.frames}
+    return Layout([("annotations.xml", _document(labels))], pictures)
+
+
+def _document(labels: Labels) -> Iterator[str]:
+    """A box at a time, since a tree of them all would take more memory than the tracking."""
+    yield '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
+    yield xml_text(_meta(labels), 1)
+    for target in labels.targets.values():
+        if target.seen:
+            label = quoteattr(target.category)
+            yield f'  <track id="{target.number - 1}" label={label} source="semi-auto">\n'
+            for frame in target.seen:
+                yield xml_text(_box(labels, target, frame, outside=False), 2)
+                # Or CVAT would carry the box on.
+                if frame + 1 < labels.footage.length and frame + 1 not in target.seen:
+                    yield xml_text(_box(labels, target, frame, outside=True), 2)
+            yield "  </track>\n"
+    yield "</annotations>\n"
+
+
+def _meta(labels: Labels) -> Element:
+    footage, meta = labels.footage, Element("meta")
+    task = SubElement(meta, "task")
     _fill(task, {"name": footage.name, "size": footage.length, "mode": "interpolation"})
-    _fill(task, {"start_frame": 0, "stop_frame": last})
+    _fill(task, {"start_frame": 0, "stop_frame": footage.length - 1})
     listed = SubElement(task, "labels")
     for category in labels.categories:
         label = _fill(SubElement(listed, "label"), {"name": category})
@@ -21,19 +43,7 @@ def lay_out(labels: Labels) -> Layout:
         _fill(attribute, {"name": "name", "mutable": False, "input_type": "text"})
         _fill(attribute, {"default_value": "", "values": ""})
     _fill(SubElement(task, "original_size"), {"width": footage.width, "height": footage.height})
-
-    for target in labels.targets.values():
-        if target.seen:
-            facts = {"id": str(target.number - 1), "label": target.category, "source": "semi-auto"}
-            track = SubElement(root, "track", facts)
-            for frame in target.seen:
-                _add_box(track, labels, target, frame, outside=False)
-                if frame < last and frame + 1 not in target.seen:  # or CVAT would carry it on
-                    _add_box(track, labels, target, frame, outside=True)
-    text = '<?xml version="1.0" encoding="utf-8"?>\n' + xml_text(root)
-    # The file does not name its pictures, and readers look for these.
-    pictures = {frame: f"images/frame_{frame:06}.png" for frame in labels.frames}
-    return Layout([("annotations.xml", text)], pictures)
+    return meta
 
 
 def _fill(parent: Element, children: Mapping[str, object]) -> Element:
@@ -42,7 +52,7 @@ def _fill(parent: Element, children: Mapping[str, object]) -> Element:
     return parent
 
 
-def _add_box(track: Element, labels: Labels, target: Labelled, frame: int, outside: bool) -> None:
+def _box(labels: Labels, target: Labelled, frame: int, outside: bool) -> Element:
     estimate = target.seen[frame].estimate
     x, y, width, height = labels.footage.clip(estimate.box) or estimate.box
     facts = {
@@ -56,5 +66,6 @@ def _add_box(track: Element, labels: Labels, target: Labelled, frame: int, outsi
         "ybr": y + height,
         "z_order": 0,
     }
-    box = SubElement(track, "box", {key: decimal(value) for key, value in facts.items()})
+    box = Element("box", {key: decimal(value) for key, value in facts.items()})
     SubElement(box, "attribute", name="name").text = target.name
+    return box

@@ -1,6 +1,8 @@
 """COCO and YOLO, which teach a detector that whatever has no box is background."""
 
 import json
+from collections.abc import Iterable
+from itertools import chain
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Status
@@ -30,7 +32,9 @@ def _stem(labels: Labels, frame: int) -> str:
     return f"{labels.footage.stem}_{frame:06}"
 
 
-def _layout(labels: Labels, files: list[tuple[str, str]], frames: list[int]) -> Layout:
+def _layout(
+    labels: Labels, files: Iterable[tuple[str, Iterable[str]]], frames: list[int]
+) -> Layout:
     pictures = {frame: f"images/train/{_stem(labels, frame)}.jpg" for frame in frames}
     return Layout(files, pictures, len(labels.frames) - len(frames))
 
@@ -44,11 +48,11 @@ def coco(labels: Labels) -> Layout:
         "info": {"description": footage.name},
         "licenses": [],
         "categories": [{"id": n, "name": name, "supercategory": ""} for name, n in classes.items()],
-        "images": [
+        "images": (
             {"id": frame + 1, "file_name": f"{_stem(labels, frame)}.jpg", **size}
             for frame in frames
-        ],
-        "annotations": [
+        ),
+        "annotations": (
             {
                 "id": number,
                 "image_id": frame + 1,
@@ -60,7 +64,7 @@ def coco(labels: Labels) -> Layout:
                 "attributes": {"track_id": target.number, "name": target.name},
             }
             for number, (frame, target, box) in enumerate(boxes, 1)
-        ],
+        ),
     }
     return _layout(labels, [("annotations/instances_train.json", json_text(content))], list(frames))
 
@@ -72,18 +76,15 @@ def yolo(labels: Labels) -> Layout:
     names = "".join(
         f"  {n}: {json.dumps(name, ensure_ascii=False)}\n" for name, n in classes.items()
     )
-    files = [("data.yaml", f"train: images/train\nval: images/train\nnames:\n{names}")]
-    for frame, boxes in frames.items():
-        lines = []
-        for target, box in boxes:
-            x, y = box.centre
-            values = (
-                classes[target.category],
-                x / width,
-                y / height,
-                box.width / width,
-                box.height / height,
-            )
-            lines.append(" ".join(decimal(value, 6) for value in values) + "\n")
-        files.append((f"labels/train/{_stem(labels, frame)}.txt", "".join(lines)))
-    return _layout(labels, files, list(frames))
+    description = "data.yaml", [f"train: images/train\nval: images/train\nnames:\n{names}"]
+
+    def line(target: Labelled, box: Box) -> str:
+        (x, y), number = box.centre, classes[target.category]
+        values = number, x / width, y / height, box.width / width, box.height / height
+        return " ".join(decimal(value, 6) for value in values) + "\n"
+
+    files = (
+        (f"labels/train/{_stem(labels, frame)}.txt", [line(*each) for each in boxes])
+        for frame, boxes in frames.items()
+    )
+    return _layout(labels, chain([description], files), list(frames))

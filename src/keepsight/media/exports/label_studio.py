@@ -1,5 +1,6 @@
 """Label Studio: one task with a `videorectangle` for each target, and its labelling config."""
 
+from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
@@ -12,6 +13,7 @@ from keepsight.media.exports.labels import (
     json_text,
     xml_text,
 )
+from keepsight.media.track_file import Row
 
 
 def lay_out(labels: Labels) -> Layout:
@@ -41,24 +43,25 @@ def lay_out(labels: Labels) -> Layout:
         SubElement(choices, "Label", value=category)
     SubElement(view, "Video", name="video", value="$video", frameRate=decimal(footage.rate, 6))
     SubElement(view, "VideoRectangle", name="box", toName="video")
-    return Layout([("tasks.json", json_text([task])), ("config.xml", xml_text(view))], {})
+    return Layout([("tasks.json", json_text([task])), ("config.xml", [xml_text(view)])], {})
 
 
-def _sequence(target: Labelled, footage: Footage) -> list[dict[str, Any]]:
+def _sequence(target: Labelled, footage: Footage) -> Iterator[dict[str, Any]]:
     """Label Studio finds a frame by its time at one fixed rate, and counts from 1."""
-    keyframes = {}
-    for frame, row in target.seen.items():
-        time = frame / footage.rate if row.time is None else row.time
+
+    def time_of(row: Row) -> float:
+        return row.frame / footage.rate if row.time is None else row.time
+
+    numbered = {round(time_of(row) * footage.rate) + 1: row for row in target.seen.values()}
+    for number, row in numbered.items():
         x, y, width, height = footage.clip(row.estimate.box) or row.estimate.box
-        number = round(time * footage.rate) + 1
-        keyframes[number] = {
+        yield {
             "frame": number,
-            "time": round(time, 6),
-            "enabled": frame + 1 in target.seen,  # whether the box goes on after this frame
+            "time": round(time_of(row), 6),
+            "enabled": row.frame + 1 in target.seen,  # whether the box goes on after this frame
             "rotation": 0,
             "x": round(100 * x / footage.width, 6),
             "y": round(100 * y / footage.height, 6),
             "width": round(100 * width / footage.width, 6),
             "height": round(100 * height / footage.height, 6),
         }
-    return list(keyframes.values())

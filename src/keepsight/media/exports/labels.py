@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple, Self
@@ -17,10 +17,11 @@ from keepsight.media.track_file import Row, check_name
 from keepsight.media.video import Video
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_GAP = "\0"  # which no name can hold
 
 
 class Layout(NamedTuple):
-    files: Iterable[tuple[str, str]]  # each one's name and text
+    files: Iterable[tuple[str, Iterable[str]]]  # each one's name, and its text in pieces
     pictures: Mapping[int, str]  # where each frame goes, if frames are wanted
     left_out: int = 0
 
@@ -96,7 +97,7 @@ class Labels:
             if row.estimate.status != Status.LOST and footage.clip(row.estimate.box):
                 self.targets[row.target].seen[row.frame] = row
 
-    def roster(self) -> tuple[str, str]:
+    def roster(self) -> tuple[str, Iterable[str]]:
         """A file of names and classes, for formats that have only numbers."""
         listed = [
             {"id": t.number, "name": t.name, "class": t.category} for t in self.targets.values()
@@ -108,7 +109,8 @@ def _as_saved(row: Row) -> Row:
     """With the CSV's precision, so that an export is the same with or without a CSV between."""
     box = row.estimate.box if row.given else Box(*(round(value, 2) for value in row.estimate.box))
     estimate = replace(row.estimate, box=box, confidence=round(row.estimate.confidence, 3))
-    return row._replace(estimate=estimate, time=row.time and round(row.time, 6))
+    saved = row._replace(estimate=estimate, time=row.time and round(row.time, 6))
+    return row if saved == row else saved  # no second copy of a row that was read from a CSV
 
 
 def decimal(value: float, places: int = 4) -> str:
@@ -120,11 +122,28 @@ def decimal(value: float, places: int = 4) -> str:
     return f"{value:z.{places}f}".rstrip("0").rstrip(".")
 
 
-def json_text(content: object) -> str:
-    """In ASCII, which a reader gets right whatever encoding it assumes."""
-    return json.dumps(content) + "\n"
+def json_text(content: object) -> Iterator[str]:
+    """In ASCII, which a reader gets right whatever encoding it assumes.
+
+    An iterator stands for a long list, which is never held whole.
+
+    >>> "".join(json_text({"a": iter([1, {"b": 2}])}))
+    '{"a": [1, {"b": 2}]}\\n'
+    """
+    lists: list[Iterator[object]] = []
+
+    def set_aside(items: Iterator[object]) -> str:
+        lists.append(items)
+        return _GAP
+
+    *pieces, last = json.dumps(content, default=set_aside).split(json.dumps(_GAP))
+    for piece, items in zip(pieces, lists, strict=True):
+        yield f"{piece}["
+        yield from (", " * bool(index) + json.dumps(item) for index, item in enumerate(items))
+        yield "]"
+    yield f"{last}\n"
 
 
-def xml_text(root: ElementTree.Element) -> str:
-    ElementTree.indent(root)
-    return _NOT_XML.sub("\ufffd", ElementTree.tostring(root, "unicode")) + "\n"
+def xml_text(element: ElementTree.Element, depth: int = 0) -> str:
+    ElementTree.indent(element, level=depth)
+    return "  " * depth + _NOT_XML.sub("\ufffd", ElementTree.tostring(element, "unicode")) + "\n"

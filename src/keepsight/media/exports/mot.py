@@ -24,10 +24,10 @@ def lay_out(labels: Labels) -> Layout:
         "imExt=.jpg\n"
     )
     files = [
-        ("track.txt", "".join(result)),
-        ("gt/gt.txt", "".join(truth)),
-        ("gt/labels.txt", "".join(f"{name}\n" for name in classes)),
-        ("seqinfo.ini", facts),
+        ("track.txt", result),
+        ("gt/gt.txt", truth),
+        ("gt/labels.txt", [f"{name}\n" for name in classes]),
+        ("seqinfo.ini", [facts]),
         labels.roster(),
     ]
     return Layout(files, {frame: f"img1/{frame + 1:06}.jpg" for frame in labels.frames})

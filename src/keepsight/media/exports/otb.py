@@ -10,7 +10,7 @@ def lay_out(labels: Labels) -> Layout:
     for target in labels.targets.values():
         boxes = (target.seen[n].estimate.box if n in target.seen else (0,) * 4 for n in frames)
         number = f".{target.number}" if len(labels.targets) > 1 else ""
-        rows = "".join(",".join(map(decimal, box)) + "\n" for box in boxes)
+        rows = [",".join(map(decimal, box)) + "\n" for box in boxes]
         files.append((f"groundtruth_rect{number}.txt", rows))
     digits = max(4, len(str(len(labels.frames))))
     return Layout(files, {n: f"img/{row:0{digits}}.jpg" for row, n in enumerate(labels.frames, 1)})

@@ -16,7 +16,7 @@ from keepsight.core.runtime import Runtime
 from keepsight.core.shots import Shots
 from keepsight.methods.default.confidence import Confidence
 from keepsight.methods.default.evidence import Habits
-from keepsight.methods.default.search import Searcher, Sighting
+from keepsight.methods.default.search import Search, Searcher, Sighting
 from keepsight.methods.default.settings import DefaultSettings
 from keepsight.methods.default.sweep import Sweep
 
@@ -40,7 +40,8 @@ class DefaultMethod:
         self._settings, self._bounds, self._shots = settings, Bounds(frame, box), Shots(frame)
         self._box = self._last_seen = box
         self._motion = _new_motion(box)
-        self._easy, self._lost, self._unlearnt, self._unseen = False, False, 0, 0
+        self._search = self._searcher.wide  # the next frame's first
+        self._lost, self._unlearnt, self._unseen = False, 0, 0
         self._sweep: Sweep | None = None
         self._lead: Box | None = None
 
@@ -78,8 +79,8 @@ class DefaultMethod:
 
     def _look_near(self, frame: Frame, expected: Box) -> Sighting:
         searcher = self._searcher
-        if self._easy:
-            seen = searcher.look(frame, searcher.narrow, expected)
+        if self._search is not searcher.wide:
+            seen = searcher.look(frame, self._search, expected)
             if seen.strength >= _RETRY_BELOW:
                 return seen
         return searcher.look(frame, searcher.wide, expected)
@@ -105,19 +106,29 @@ class DefaultMethod:
         settings = self._settings
         self._move(seen)
         self._motion.observe(self._box)
-        slow = math.dist(self._box.centre, expected.centre) < 0.4 * expected.size
-        self._easy = slow and score >= settings.narrow_above
         self._unlearnt += 1
         if score >= settings.learn_above and self._unlearnt >= settings.learn_every:
             self._searcher.learn(seen)
             self._habits.learn(seen)
             self._unlearnt = 0
+        self._search = self._next_search(seen, score, expected)
         self._last_seen, self._unseen, self._lost = self._box, 0, False
         self._sweep = self._lead = None
 
+    def _next_search(self, seen: Sighting, score: float, expected: Box) -> Search:
+        """The smallest that will hold the target. The filter needs more than the tight one."""
+        settings, searcher = self._settings, self._searcher
+        strayed = math.dist(self._box.centre, expected.centre) / expected.size
+        if score < settings.narrow_above or strayed >= 0.4:
+            return searcher.wide
+        learning = self._unlearnt + 1 >= settings.learn_every
+        if learning or score < settings.tight_above or strayed >= 0.15 or max(seen.box[2:]) > 72:
+            return searcher.narrow
+        return searcher.tight
+
     def _coast(self, seen: Sighting, expected: Box) -> None:
         """Nothing is learnt. A faint sighting says more than the motion, unless that is steady."""
-        self._easy, self._unseen = False, self._unseen + 1
+        self._search, self._unseen = self._searcher.wide, self._unseen + 1
         self._lost |= self._unseen > self._settings.lost_after
         steady = self._settings.motion * self._motion.record >= _STEADY_FROM
         if seen.strength >= self._settings.follow_above and not steady:

@@ -50,13 +50,13 @@ class Searcher:
     def __init__(self, model: Model, frame: Frame, box: Box, settings: DefaultSettings) -> None:
         template, search = (int(model.number("grid", key)) for key in ("template", "search"))
         grid = Grid(template, search, model.number("grid", "target"))
-        self.narrow, self.wide = (
+        self.tight, self.narrow, self.wide = (
             Search(
                 each,
                 model.graph("search", each.search),
                 each.bump(each.search / 2, each.search / 2, settings.window * grid.target),
             )
-            for each in (grid.narrow, grid)
+            for each in (grid.narrow.narrow, grid.narrow, grid)
         )
         self.anywhere = self.wide._replace(nearness=np.ones_like(self.wide.nearness))
         self._settings, aspect = settings, box.width / box.height

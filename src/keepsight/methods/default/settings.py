@@ -22,8 +22,9 @@ class DefaultSettings:
     lost_after: int = 20
     motion: float = 1.0
     search_frame: bool = True
+    tight_above: float = 0.9
 
     def __post_init__(self) -> None:
         check_positive(self, "window", "size_penalty", "learn_every", "lost_after")
         check_shares(self, "size_rate", "filter_rate", "motion", "learn_above", "narrow_above")
-        check_shares(self, "tracking_above", "follow_above", "found_above")
+        check_shares(self, "tracking_above", "follow_above", "found_above", "tight_above")

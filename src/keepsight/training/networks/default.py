@@ -62,10 +62,10 @@ class DefaultNetwork(Network):
     def __init__(self, preset: str, *, pretrained: bool) -> None:
         super().__init__()
         self.grid = grid = Grid()
-        # Tracking mostly uses the smaller search, and so does training.
+        # Tracking mostly uses the smaller searches, and so does training.
         self.framings = [
-            Framing(Crops(grid.template, each.search, grid.target), reach=0.38 * each.search)
-            for each in (grid, grid.narrow, grid.narrow)
+            Framing(Crops(grid.template, each.search, grid.target), reach=0.5 * each.search - 19)
+            for each in (grid, grid.narrow, grid.narrow.narrow, grid.narrow)
         ]
         points = _lattice(torch.linspace(-0.5, 0.5, 6))
         for name, constant in {
