@@ -35,7 +35,7 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, files, run, tmp_path, monkeypatch):
     """Training is cut to a step, with the bundled model as its export, and no page is served."""
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))

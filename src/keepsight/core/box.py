@@ -1,10 +1,11 @@
 """Axis-aligned boxes."""
 
-import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+Lengths = TypeVar("Lengths", bound=Any)  # a number, an array or a tensor
 
 
 class Box(NamedTuple):
@@ -34,12 +35,17 @@ class Box(NamedTuple):
     @property
     def size(self) -> float:
         """One length for the box: a square's side, and enough for a crop to hold a thin box."""
-        margin = (self.width + self.height) / 2
-        return math.sqrt((self.width + margin) * (self.height + margin)) / 2
+        return size_of(self.width, self.height)
 
     def towards(self, other: "Box", share: float) -> "Box":
         """The box that is this share of the way to the other."""
         return Box(*(own + share * (end - own) for own, end in zip(self, other, strict=True)))
+
+
+def size_of(width: Lengths, height: Lengths) -> Lengths:
+    """`Box.size`, of any number of boxes."""
+    margin = (width + height) / 2
+    return ((width + margin) * (height + margin)) ** 0.5 / 2
 
 
 def overlap(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from keepsight.core.anchors import CROPS, RATIOS, Centred, anchors, decode
 from keepsight.core.bounds import Bounds
-from keepsight.core.box import Box
+from keepsight.core.box import Box, size_of
 from keepsight.core.crop import Window, crop
 from keepsight.core.estimate import Estimate, Presence
 from keepsight.core.frame import Frame
@@ -81,8 +81,7 @@ class Proposer:
         (scores, boxes), last = self._proposals(pixels), window.to_crop(around)
 
         width, height = boxes[:, 2], boxes[:, 3]
-        margin = (width + height) / 2
-        growth = np.sqrt((width + margin) * (height + margin)) / (2 * last.size)
+        growth = size_of(width, height) / last.size
         stretch = width / height * (last.height / last.width)
         change = np.maximum(growth, 1 / growth) * np.maximum(stretch, 1 / stretch)
         penalised = scores * np.exp(-settings.penalty * (change - 1))

@@ -9,8 +9,9 @@ from keepsight.core.box import Box
 from keepsight.core.crop import Window, crop
 from keepsight.core.frame import Frame
 from keepsight.core.grid import Grid
-from keepsight.core.model import Graph, Model
+from keepsight.core.model import Model
 from keepsight.core.ridge import OnlineRidge
+from keepsight.core.runtime import Graph
 from keepsight.methods.default.settings import DefaultSettings
 
 _FIRST_FRAME_SHARE = 0.25  # of what the filter knows

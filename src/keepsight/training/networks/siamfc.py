@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from keepsight.core.box import size_of
 from keepsight.core.crop import Crops, middle
 from keepsight.training.batches import Batch
 from keepsight.training.filter_layer import FilterLayer
@@ -66,7 +67,7 @@ class SiamFC(Network):
         missed, mistaken = functional.softplus(-logits), functional.softplus(logits)
         # Scale is found by trying several, which works only if a wrong one scores less.
         width, height = batch.boxes[:, 2:].unbind(1)
-        size = ((3 * width + height) * (width + 3 * height)).sqrt() / 4  # as `Box.size`
+        size = size_of(width, height)
         fit = ((size / self.crops.target).log() / _SIZE_TOLERANCE).square().div(-2).exp()[:, None]
         # Nearly all negatives are easy, so each weighs as much as it is believed.
         negative = (1 - positive) * logits.detach().sigmoid()
