@@ -1,6 +1,7 @@
 """The first paper's Kalman filter. docs/siamrpn-kalman.md maps its equations to this code."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from keepsight.errors import InputError
 
 Array = NDArray[np.float64]
 
-_H = np.eye(5)[[0, 1, 4]]  # equation 17
+_OBSERVED = (0, 1, 4)  # the columns that H picks in equation 17
 _Q = np.eye(5)  # equation 19
 
 
@@ -61,9 +62,9 @@ class KalmanFilter:
         check_above_zero(
             position_noise=position_noise, angle_noise=angle_noise, speed_spread=speed_spread
         )
-        self._noise = np.square([position_noise, position_noise, angle_noise], dtype=float)
+        self._noise = [float(noise) ** 2 for noise in (position_noise, position_noise, angle_noise)]
         self.state: Array = np.array([x, y, 0, 0, wrap(angle)], float)
-        self.covariance: Array = np.diag(np.insert(self._noise, 2, [speed_spread**2] * 2))
+        self.covariance: Array = np.diag([*self._noise[:2], *[speed_spread**2] * 2, self._noise[2]])
 
     @property
     def position(self) -> tuple[float, float]:
@@ -85,8 +86,7 @@ class KalmanFilter:
     def predict(self, step: float = 1.0) -> None:
         """Move on by `step` frames: equations 11 and 12."""
         check_above_zero(step=step)
-        F = np.eye(5)
-        F[0, 2] = F[1, 3] = step
+        F = _transition(step)
         self.state = F @ self.state
         self.covariance = F @ self.covariance @ F.T + _Q
 
@@ -96,32 +96,44 @@ class KalmanFilter:
         `doubt` multiplies the variance of this observation's position.
         """
         check_above_zero(doubt=doubt)
-        H, residual, S = self._innovation(x, y, angle, doubt)
-        K = np.linalg.solve(S, H @ self.covariance).T
-        self.state = self.state + K @ residual
-        self.state[4] = wrap(self.state[4])
-        P = self.covariance - K @ H @ self.covariance
-        self.covariance = (P + P.T) / 2  # or rounding would make it lopsided
+        state, P = self.state, self.covariance
+        # R is diagonal, so the values can be taken one at a time, with no matrix to invert.
+        for index, value, noise in self._observed(x, y, angle, doubt):
+            PH, S = P[index], P[index, index] + noise
+            state = state + PH * ((value - state[index]) / S)
+            P = P - PH[:, None] * PH / S
+        state[4] = wrap(state[4])
+        self.state, self.covariance = state, P
 
     def mahalanobis(self, x: float, y: float, angle: float | None = None) -> float:
         """How many standard deviations an observation would lie from the prediction."""
-        _, residual, S = self._innovation(x, y, angle)
+        residual, S = self._innovation(x, y, angle)
         return math.sqrt(residual @ np.linalg.solve(S, residual))
 
     def log_likelihood(self, x: float, y: float, angle: float | None = None) -> float:
         """The log of an observation's probability density."""
-        S = self._innovation(x, y, angle)[2]
+        S = self._innovation(x, y, angle)[1]
         return -(self.mahalanobis(x, y, angle) ** 2 + math.log(np.linalg.det(math.tau * S))) / 2
 
-    def _innovation(
+    def _observed(
         self, x: float, y: float, angle: float | None, doubt: float = 1.0
-    ) -> tuple[Array, Array, Array]:
+    ) -> list[tuple[int, float, float]]:
+        """Each observed value's place in the state, the value, and its variance."""
         _check_finite(x=x, y=y, angle=angle or 0)
-        residual = [x - self.state[0], y - self.state[1]]
-        if angle is not None:
-            residual.append(wrap(angle - self.state[4]))
-        H, R = _H[: len(residual)], np.diag((self._noise * (doubt, doubt, 1))[: len(residual)])
-        return H, np.array(residual), H @ self.covariance @ H.T + R
+        values = [x, y] if angle is None else [x, y, self.angle + wrap(angle - self.angle)]
+        noise = self._noise[0] * doubt, self._noise[1] * doubt, self._noise[2]
+        return list(zip(_OBSERVED, values, noise, strict=False))
+
+    def _innovation(self, x: float, y: float, angle: float | None) -> tuple[Array, Array]:
+        places, values, noise = map(list, zip(*self._observed(x, y, angle), strict=True))
+        return values - self.state[places], self.covariance[np.ix_(places, places)] + np.diag(noise)
+
+
+@lru_cache(maxsize=64)
+def _transition(step: float) -> Array:
+    F = np.eye(5)
+    F[0, 2] = F[1, 3] = step
+    return F
 
 
 def _check_finite(**values: float) -> None:

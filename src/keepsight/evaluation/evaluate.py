@@ -16,6 +16,7 @@ from keepsight.evaluation.results import look_up, read_attributes, result_files
 from keepsight.evaluation.scores import Scores, summarise
 from keepsight.evaluation.sequence import Sequence
 from keepsight.evaluation.trial import Trial, hold_trial
+from keepsight.jobs.choice import Choice
 from keepsight.jobs.workers import CRASHED, Workers, check_workers
 
 PathName = str | os.PathLike[str]
@@ -64,6 +65,9 @@ def evaluate(
         name: _entrant(tracker)
         for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
     }
+    for entrant in entrants.values():
+        if isinstance(entrant.create, Choice) and not scheduler:
+            entrant.create.check()  # a missing GPU fails once, and not for each sequence
     has_frames = any(sequence.frames for sequence in sequences)
     if entrants and not has_frames:
         raise InputError(f"{root} has box files but no frames, so only saved results can be scored")

@@ -151,9 +151,10 @@ def _batches(video: Video, frames: range, faults: list[str]) -> Iterator[list[Vi
     """A few frames at a time: a tracker is faster while nothing else empties its caches."""
     batch: list[VideoFrame] = []
     try:
-        for frame in read_range(video, frames):
+        for count, frame in enumerate(read_range(video, frames), 1):
             batch.append(frame)
-            if video.live or len(batch) >= min(_BATCH_FRAMES, _BATCH_BYTES / frame.pixels.nbytes):
+            full = len(batch) >= min(_BATCH_FRAMES, _BATCH_BYTES / frame.pixels.nbytes)
+            if full or video.live or count == 2:  # so that the first tracked row comes at once
                 yield batch
                 batch.clear()
     except DamagedVideoError as error:

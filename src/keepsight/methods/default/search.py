@@ -1,5 +1,7 @@
 """One look for the target: the network, its template and its online filter."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from keepsight.core.grid import Grid
 from keepsight.core.model import Model
 from keepsight.core.ridge import OnlineRidge
 from keepsight.core.runtime import Graph
+from keepsight.methods.default.colours import colours_in
 from keepsight.methods.default.settings import DefaultSettings
 
 _FIRST_FRAME_SHARE = 0.25  # of what the filter knows
@@ -26,7 +29,8 @@ class Search(NamedTuple):
     nearness: NDArray[np.float32]  # how likely the target is to have moved to each cell
 
 
-class Sighting(NamedTuple):
+@dataclass
+class Sighting:
     box: Box  # in the crop
     odds: float  # against "not here"
     share: float  # of the belief, which is low beside a rival
@@ -36,7 +40,11 @@ class Sighting(NamedTuple):
     pixels: NDArray[np.float32]
     features: NDArray[np.float32]
 
-    @property
+    @cached_property
+    def colours(self) -> NDArray[np.float64]:
+        return colours_in(self.pixels, self.box)
+
+    @cached_property
     def found(self) -> Box:
         """The box in the frame."""
         return self.window.to_frame(self.box)
@@ -68,7 +76,7 @@ class Searcher:
         self._template = model.graph("template")(crop(frame, window)[None], size)
         self._weights = np.zeros((int(model.number("filter_channels")), 2), np.float32)
         first = self.look(frame, self.wide, box)
-        self.first = first._replace(box=first.window.to_crop(box))
+        self.first = replace(first, box=first.window.to_crop(box))
         goals = grid.filter_goals(self.first.box)
         self._filter = OnlineRidge(first.features, goals, model.number("ridge"), _FIRST_FRAME_SHARE)
         self._weights = self._filter.weights
