@@ -23,7 +23,8 @@ from keepsight.methods.default import WEIGHTS
 
 WITHOUT = {
     "the Kalman filter": {"motion": 0},
-    "learning after the first frame": {"filter_rate": 0},
+    "the online filter's learning": {"filter_rate": 0},
+    "the template's learning": {"template_share": 0},
     "the gate on learning": {"learn_above": 0},
     "the search of the whole frame": {"search_frame": False},
     "the smaller searches": {"narrow_above": 1},

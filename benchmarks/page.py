@@ -1,4 +1,4 @@
-"""How quickly `keepsight annotate` shows frames of a 10-minute 1080p video, in Chromium."""
+"""How quickly `keepsight annotate` shows frames of a long video, in Chromium."""
 
 import argparse
 import random
@@ -10,10 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from footage import RATE, long_video
+from footage import RATE, SIZES, long_video
 from playwright.sync_api import Page, sync_playwright
-
-_FRAMES = 600 * RATE
 
 # Milliseconds from the input until the frame has been drawn and the browser is free again.
 _TIMED = """([frame, key]) => new Promise((resolve) => {
@@ -34,10 +32,10 @@ _START_UP = """new MutationObserver(() => {
 }).observe(document, { subtree: true, childList: true, attributeFilter: ["data-frame"] })"""
 
 
-def moves(page: Page, jumps: int, pause: float) -> dict[str, list[float]]:
+def moves(page: Page, frames: int, jumps: int, pause: float) -> dict[str, list[float]]:
     """Jumps to random frames, of which two in five are followed by 20 steps, on or back."""
     times: dict[str, list[float]] = {"jump": [], "next frame": [], "previous frame": []}
-    for turn, frame in enumerate(random.Random(0).sample(range(50, _FRAMES - 50), jumps)):
+    for turn, frame in enumerate(random.Random(0).sample(range(50, frames - 50), jumps)):
         times["jump"].append(page.evaluate(_TIMED, [frame, None]))
         if turn % 5 < 2:
             name, key, step = [
@@ -54,12 +52,15 @@ def moves(page: Page, jumps: int, pause: float) -> dict[str, list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--footage", type=Path, help="a folder in which to keep the video")
+    parser.add_argument("--size", choices=SIZES, default="1080p")
+    parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--starts", type=int, default=5)
     parser.add_argument("--jumps", type=int, default=25)
     parser.add_argument("--pause", type=float, default=0.1, help="seconds between steps")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        video = long_video(options.footage or Path(scratch), 2 * RATE, _FRAMES)
+        frames = options.minutes * 60 * RATE
+        video = long_video(options.footage or Path(scratch), 50, frames, SIZES[options.size])
         command = [sys.executable, "-m", "keepsight", "annotate", video, "--no-browser"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         times: dict[str, list[float]] = {"first frame": [], "ready to edit": []}
@@ -75,7 +76,7 @@ def main() -> None:
                     times["ready to edit"].append(page.evaluate("window.ready") - 1000 * began)
                     times["first frame"].append(page.evaluate("window.drawn") - 1000 * began)
                     if start == options.starts - 1:
-                        times |= moves(page, options.jumps, options.pause)
+                        times |= moves(page, frames, options.jumps, options.pause)
                 finally:
                     page.close()
                     server.terminate()

@@ -22,7 +22,7 @@ class Habits:
 
         `hidden` says that the target was out of sight in the last frame.
         """
-        odds, found = _log_odds(seen), seen.found
+        odds, found = seen.log_odds, seen.found
         response = min(max(seen.response / max(self._response, 0.1), 0.0), 1.2)
         discolouring = max(0.0, self._match - float(seen.colours @ self._colours))
         reshaping = abs(math.log(found.width / expected.width))
@@ -42,11 +42,7 @@ class Habits:
     def learn(self, seen: Sighting) -> None:
         self._lessons += 1
         rate, colours = max(_RATE, 1 / (1 + self._lessons)), seen.colours
-        self._odds += rate * (_log_odds(seen) - self._odds)
+        self._odds += rate * (seen.log_odds - self._odds)
         self._response += rate * (seen.response - self._response)
         self._match += rate * (float(colours @ self._colours) - self._match)
         self._colours = np.sqrt((1 - rate) * self._colours**2 + rate * colours**2)
-
-
-def _log_odds(seen: Sighting) -> float:
-    return min(max(math.log(seen.odds), -6.0), 6.0)

@@ -36,7 +36,8 @@ class DefaultMethod:
         self._given = None if given == box else _unit_window(box).to_crop(given)
         model = load_model("default", runtime)
         self._searcher = Searcher(model, frame, box, settings)
-        self._habits, self.confidence = Habits(self._searcher.first), Confidence()
+        first = self._searcher.first
+        self._habits, self.confidence = Habits(first), Confidence(first)
         self._settings, self._bounds, self._shots = settings, Bounds(frame, box), Shots(frame)
         self._box = self._last_seen = box
         self._motion = _new_motion(box)
@@ -54,20 +55,23 @@ class DefaultMethod:
         visible = logistic(evidence) >= bar
         self._lost |= cut and not visible
 
-        sweeping = settings.search_frame and (self._lost or self._unseen >= _SWEEP_AFTER)
-        if not visible and sweeping and (far := self._look_far(frame)):
+        if not visible and self._sweeping and (far := self._look_far(frame)):
             (seen, evidence), visible = far, True
             self._box = expected = seen.found
             self._motion = _new_motion(expected)
 
         if visible:
-            self._follow(seen, logistic(evidence), expected)
+            self._follow(frame, seen, logistic(evidence), expected)
         else:
             self._coast(seen, expected)
         box = _unit_window(self._box).to_frame(self._given) if self._given else self._box
-        confidence = self.confidence.update(evidence, seen.share, self._unseen)
+        confidence = self.confidence.update(evidence, seen, self._unseen)
         hidden = Status.LOST if self._lost else Status.OCCLUDED
         return Estimate(box, confidence, Status.TRACKING if visible else hidden)
+
+    @property
+    def _sweeping(self) -> bool:
+        return self._settings.search_frame and (self._lost or self._unseen >= _SWEEP_AFTER)
 
     def _expect(self, step: float) -> Box:
         """The last box, moved towards the prediction as far as recent predictions have earned."""
@@ -79,6 +83,8 @@ class DefaultMethod:
 
     def _look_near(self, frame: Frame, expected: Box) -> Sighting:
         searcher = self._searcher
+        if self._sweeping:  # the update must also afford a look elsewhere
+            return searcher.look(frame, searcher.narrow, expected)
         if self._search is not searcher.wide:
             seen = searcher.look(frame, self._search, expected)
             if seen.strength >= _RETRY_BELOW:
@@ -102,13 +108,13 @@ class DefaultMethod:
             self._lead = self._bounds.around(*seen.found.centre, *last.towards(seen.found, 0.5)[2:])
         return None
 
-    def _follow(self, seen: Sighting, score: float, expected: Box) -> None:
+    def _follow(self, frame: Frame, seen: Sighting, score: float, expected: Box) -> None:
         settings = self._settings
         self._move(seen)
         self._motion.observe(self._box)
         self._unlearnt += 1
         if score >= settings.learn_above and self._unlearnt >= settings.learn_every:
-            self._searcher.learn(seen)
+            self._searcher.learn(frame, seen)
             self._habits.learn(seen)
             self._unlearnt = 0
         self._search = self._next_search(seen, score, expected)

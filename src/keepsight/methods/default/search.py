@@ -1,5 +1,6 @@
 """One look for the target: the network, its template and its online filter."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,8 +17,10 @@ from keepsight.core.ridge import OnlineRidge
 from keepsight.core.runtime import Graph
 from keepsight.methods.default.colours import colours_in
 from keepsight.methods.default.settings import DefaultSettings
+from keepsight.methods.default.template import Template
 
 _FIRST_FRAME_SHARE = 0.25  # of what the filter knows
+_TEMPLATE_EVERY = 3  # of the filter's lessons
 _THINNEST = 7.0  # a thinner box is stretched to this aspect, or the crop would hardly show it
 
 
@@ -50,6 +53,10 @@ class Sighting:
         return self.window.to_frame(self.box)
 
     @property
+    def log_odds(self) -> float:
+        return min(max(math.log(self.odds), -6.0), 6.0)
+
+    @property
     def strength(self) -> float:
         """The network's own probability."""
         return self.share * self.odds / (1 + self.odds)
@@ -71,9 +78,8 @@ class Searcher:
         self._settings, aspect = settings, box.width / box.height
         self._stretch = aspect / min(max(aspect, 1 / _THINNEST), _THINNEST)
 
-        window = Window.around(box, grid.target, grid.template, self._stretch)
-        size = np.array([window.to_crop(box)[2:]], np.float32)
-        self._template = model.graph("template")(crop(frame, window)[None], size)
+        self._template = Template(model.graph("template"), grid, self._stretch, frame, box)
+        self._lessons = 0
         self._weights = np.zeros((int(model.number("filter_channels")), 2), np.float32)
         first = self.look(frame, self.wide, box)
         self.first = replace(first, box=first.window.to_crop(box))
@@ -89,7 +95,9 @@ class Searcher:
         grid, window = search.grid, self.window(search, around, zoom)
         pixels = crop(frame, window)
         # For each cell: its odds against "not here", its box, and the filter's features.
-        (odds,), (boxes,), (features,) = search.graph(pixels[None], self._weights, *self._template)
+        (odds,), (boxes,), (features,) = search.graph(
+            pixels[None], self._weights, *self._template.parts
+        )
 
         belief, last = odds * search.nearness, window.to_crop(around)
         change = np.abs(np.log(boxes[:, 2] / last.width))
@@ -102,7 +110,10 @@ class Searcher:
         response = float(votes @ features[near] @ self._weights[:, 0]) / total
         return Sighting(box, total, share, response, window, grid, pixels, features)
 
-    def learn(self, seen: Sighting) -> None:
+    def learn(self, frame: Frame, seen: Sighting) -> None:
         goals = seen.grid.filter_goals(seen.box)
         self._filter.learn(seen.features, goals, self._settings.filter_rate)
         self._weights = self._filter.weights
+        self._lessons += 1
+        if self._settings.template_share and self._lessons % _TEMPLATE_EVERY == 0:
+            self._template.learn(frame, seen.found, self._settings.template_share)

@@ -23,8 +23,10 @@ class DefaultSettings:
     motion: float = 1.0
     search_frame: bool = True
     tight_above: float = 0.9
+    template_share: float = 0.5
 
     def __post_init__(self) -> None:
         check_positive(self, "window", "size_penalty", "learn_every", "lost_after")
         check_shares(self, "size_rate", "filter_rate", "motion", "learn_above", "narrow_above")
         check_shares(self, "tracking_above", "follow_above", "found_above", "tight_above")
+        check_shares(self, "template_share")
