@@ -1,6 +1,7 @@
 """Whole commands on generated video: start-up, sizes, targets, workers and memory. Needs Linux."""
 
 import argparse
+import csv
 import json
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from urllib.request import Request, urlopen
 
 from footage import SIZES, box_text, first_box, long_video
 from processes import measure
+
+from keepsight.evaluation.datasets import find_sequences
 
 _STRETCH = 50  # frames from one keyframe to the next
 _USUAL = 500  # frames
@@ -66,12 +69,27 @@ def write_table(path: Path, video: Path, box: str, copies: int) -> Path:
 
 
 def workers(footage: Path, scratch: Path) -> Iterator[str]:
-    table = write_table(scratch / "table.csv", *clip(footage, "720p", _USUAL), copies=12)
+    yield compare_workers(write_table(scratch / "720p.csv", *clip(footage, "720p", _USUAL), 12))
+
+
+def real_workers(dataset: Path, scratch: Path) -> str:
+    sequences = [sequence.load() for sequence in find_sequences(dataset)]
+    with (table := scratch / "sequences.csv").open("w", newline="") as file:
+        rows = ([each.video.files[0].resolve(), *each.truth[0]] for each in sequences)
+        csv.writer(file).writerows([["video", *"xywh"], *rows])
+    return compare_workers(table)
+
+
+def compare_workers(table: Path) -> str:
     one, two = (
-        measure("batch", table, "-o", scratch / str(count), "--workers", count).seconds
+        measure("batch", table, "-o", table.with_suffix(f".{count}"), "--workers", count)
         for count in (1, 2)
     )
-    yield f"12 clips of 720p: {one:.1f} s, and {two:.1f} s on two workers: {one / two:.2f}x"
+    return (
+        f"batch of {table.stem}: {one.seconds:.1f} s on one worker, which kept"
+        f" {one.cpu_seconds / one.seconds:.1f} cores busy, and {two.seconds:.1f} s on two:"
+        f" {one.seconds / two.seconds:.2f}x"
+    )
 
 
 def label(server: subprocess.Popen) -> None:
@@ -112,14 +130,17 @@ def memory(footage: Path, scratch: Path) -> Iterator[str]:
 def main() -> None:
     parts = {part.__name__: part for part in (start_up, sizes, targets, workers, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts)
     parser.add_argument("--footage", type=Path, help="a folder in which to keep the videos")
+    parser.add_argument("--sequences", type=Path, help="real videos, to time `batch` on too")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.only:
             (folder := Path(scratch, name)).mkdir()
             for line in parts[name](options.footage or Path(scratch), folder):
                 print(line, flush=True)
+        if options.sequences:
+            print(real_workers(options.sequences, Path(scratch)))
 
 
 if __name__ == "__main__":
