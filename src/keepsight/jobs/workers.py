@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from keepsight.errors import InputError, need_extra
+from keepsight.errors import InputError, need_extra, one_line
 from keepsight.jobs.choice import source_digest
 
 T = TypeVar("T")
@@ -84,6 +84,11 @@ class Workers(Generic[T]):
                 except distributed.CancelledError as error:
                     raise InputError(
                         f"lost the Dask scheduler at {scheduler}; repeat the command to resume"
+                    ) from error
+                except (ImportError, RuntimeError) as error:
+                    raise InputError(
+                        "the cluster cannot load the job; install this Keepsight on its scheduler"
+                        f" and workers ({one_line(error)[:200]})"
                     ) from error
 
 
