@@ -78,9 +78,9 @@ def pooled(runs: Iterable[dict], key: str) -> np.ndarray:
 
 
 def fit(runs: list[dict]) -> Cues:
-    """Logistic regression by Newton's method, with a little ridge."""
+    """Logistic regression by Newton's method, with a ridge, since few sequences hold the misses."""
     cues, right = pooled(runs, "cues"), pooled(runs, "overlap") > gaps.ON_TARGET
-    weights, ridge = np.zeros(cues.shape[1]), np.diag(cues.var(0)) * len(cues) * 0.002
+    weights, ridge = np.zeros(cues.shape[1]), np.diag(cues.var(0)) * len(cues) * 0.03
     for _ in range(25):
         chance = 1 / (1 + np.exp(-cues @ weights))
         curvature = (cues.T * chance * (1 - chance)) @ cues + ridge

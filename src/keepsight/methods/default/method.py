@@ -36,8 +36,7 @@ class DefaultMethod:
         self._given = None if given == box else _unit_window(box).to_crop(given)
         model = load_model("default", runtime)
         self._searcher = Searcher(model, frame, box, settings)
-        first = self._searcher.first
-        self._habits, self.confidence = Habits(first), Confidence(first)
+        self._habits, self.confidence = Habits(self._searcher.first), Confidence()
         self._settings, self._bounds, self._shots = settings, Bounds(frame, box), Shots(frame)
         self._box = self._last_seen = box
         self._motion = _new_motion(box)
@@ -65,7 +64,7 @@ class DefaultMethod:
         else:
             self._coast(seen, expected)
         box = _unit_window(self._box).to_frame(self._given) if self._given else self._box
-        confidence = self.confidence.update(evidence, seen, self._unseen)
+        confidence = self.confidence.update(evidence, seen.share, self._unseen)
         hidden = Status.LOST if self._lost else Status.OCCLUDED
         return Estimate(box, confidence, Status.TRACKING if visible else hidden)
 
