@@ -1,24 +1,27 @@
 """What each part of `default` is worth, and what more training is.
 
-Each sequence is tracked forwards from its first and middle frames, and backwards from its last
-and middle ones. Its success is the mean of those four.
+docs/benchmarks.md describes the three measures.
 """
 
 import argparse
 import json
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
-from absence import follow, load
+from absence import GAPS, clips, follow, load, strangers
 from joblib import Parallel, delayed
+from staged import keeps
 
 import keepsight
+from keepsight.evaluation import gaps
 from keepsight.evaluation.datasets import find_sequences
 from keepsight.evaluation.gaps import Scene
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
 from keepsight.evaluation.sequence import Sequence
+from keepsight.evaluation.staged import look_alike_clip, occlusion_clip
 from keepsight.methods.default import WEIGHTS
 
 WITHOUT = {
@@ -41,6 +44,25 @@ def successes(sequence: Sequence, trackers: list[dict]) -> list[float]:
     return [np.mean([score_boxes(r["box"], r["truth"]).success for r in four]) for four in runs]
 
 
+def gap_scores(sequences: list[Sequence], trackers: list[dict]) -> np.ndarray:
+    """How often the target is found again, over the three kinds of gap."""
+    starts = [load(sequence, gaps.BEFORE + gaps.GAP) for sequence in sequences]
+    found = np.zeros((len(sequences), len(trackers)))
+    for index, sequence in enumerate(sequences):
+        others = [starts[other] for other in strangers(sequences, index)]
+        for _, scenes in clips(load(sequence, gaps.LENGTH + gaps.SKIPPED), others, GAPS):
+            runs = (follow(partial(keepsight.Tracker, **each), scenes) for each in trackers)
+            found[index] += [gaps.judge(scenes[1:], r["box"], r["tracking"]).found for r in runs]
+    return found / len(GAPS)
+
+
+def staged_scores(trackers: list[dict]) -> np.ndarray:
+    """Whether the target is kept, behind a wall or a twin."""
+    staged = chain(map(occlusion_clip, range(50)), map(look_alike_clip, range(20)))
+    kept = [[keeps(clip, "default", **each) for each in trackers] for clip in map(list, staged)]
+    return np.array(kept, float)
+
+
 def draw(pairs: list[float], table: np.ndarray, path: Path) -> None:
     """The bars are 95% intervals of each model's difference from the last."""
     import matplotlib as mpl
@@ -59,6 +81,7 @@ def draw(pairs: list[float], table: np.ndarray, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
+    parser.add_argument("--measure", choices=("success", "gaps", "staged"), default="success")
     parser.add_argument("--earlier", type=Path, nargs="+", default=[], help="models, oldest first")
     parser.add_argument("--plot", type=Path, help="draw success against their pairs in this file")
     options = parser.parse_args()
@@ -69,8 +92,13 @@ def main() -> None:
         f"After {n:,} pairs": {"weights": path} for n, path in zip(pairs, models, strict=True)
     }
     trackers |= {f"Without {part}": {"settings": settings} for part, settings in WITHOUT.items()}
-    work = delayed(partial(successes, trackers=list(trackers.values())))
-    table = np.array(Parallel(-1)(map(work, find_sequences(options.dataset))))
+    sequences, chosen = find_sequences(options.dataset), list(trackers.values())
+    if options.measure == "success":
+        table = np.array(Parallel(-1)(delayed(successes)(each, chosen) for each in sequences))
+    else:
+        table = (
+            gap_scores(sequences, chosen) if options.measure == "gaps" else staged_scores(chosen)
+        )
     for name, column in zip(trackers, table.T, strict=True):
         change = column - table[:, len(options.earlier)]
         low, high = bootstrap_interval(change)

@@ -42,6 +42,12 @@ def likeness(first: Image.Image, second: Image.Image) -> float:
     return -np.abs(a - b).mean() / 60 - abs(shape)
 
 
+def strangers(sequences: list[Sequence], index: int) -> list[int]:
+    """Names that begin alike, such as person12_1 and person12_2, show the same object."""
+    order = [*range(index + 1, len(sequences)), *range(index)]
+    return [other for other in order if sequences[other].name[:6] != sequences[index].name[:6]]
+
+
 def clips(own: Footage, others: list[Footage], kinds: Iterable[str]) -> Iterator[tuple[str, list]]:
     decoy = max((other.target() for other in others), key=partial(likeness, own.target()))
     whole = [Scene(*own.at(number)) for number in range(len(own.frames))]
@@ -131,9 +137,7 @@ def main() -> None:
     starts = [load(sequence, gaps.BEFORE + gaps.GAP) for sequence in sequences]
     runs = {name: defaultdict(list) for name in trackers}
     for index, sequence in enumerate(sequences):
-        # Names that begin alike, such as person12_1 and person12_2, show the same object.
-        order = [*range(index + 1, len(sequences)), *range(index)]
-        others = [starts[i] for i in order if sequences[i].name[:6] != sequence.name[:6]]
+        others = [starts[other] for other in strangers(sequences, index)]
         for kind, scenes in clips(load(sequence), others, ("forwards", "backwards", *GAPS)):
             for name in trackers if kind in GAPS else ["Keepsight"]:
                 runs[name][kind].append(run := follow(trackers[name], scenes))

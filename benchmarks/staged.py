@@ -12,14 +12,14 @@ from keepsight.evaluation.staged import Moment, look_alike_clip, occlusion_clip,
 METHODS = ("siamrpn", "siamrpn-kalman")
 
 
-def track(clip: list[Moment], method: str) -> list[keepsight.Estimate]:
-    tracker = keepsight.Tracker(clip[0].frame, clip[0].box, method=method)
+def track(clip: list[Moment], method: str, **options: object) -> list[keepsight.Estimate]:
+    tracker = keepsight.Tracker(clip[0].frame, clip[0].box, method=method, **options)
     return [tracker.update(moment.frame) for moment in clip[1:]]
 
 
-def keeps(clip: list[Moment], method: str) -> bool:
+def keeps(clip: list[Moment], method: str, **options: object) -> bool:
     """Whether the mean overlap over the last five frames is above a half."""
-    boxes = [estimate.box for estimate in track(clip, method)[-5:]]
+    boxes = [estimate.box for estimate in track(clip, method, **options)[-5:]]
     return overlap(boxes, [moment.box for moment in clip[-5:]]).mean() > 0.5
 
 

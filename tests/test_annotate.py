@@ -15,7 +15,6 @@ import keepsight
 from keepsight import InputError, Target, read_video
 from keepsight.annotate.server import create_app
 from keepsight.annotate.session import Session
-from keepsight.cli import annotate
 
 HOME = "http://127.0.0.1:8000"
 
@@ -230,5 +229,5 @@ def test_files_that_are_not_this_videos_labels_are_left_alone(fails, opened, pat
 
 
 def test_missing_extra_names_its_command(fails, path, monkeypatch):
-    monkeypatch.setattr(annotate, "find_spec", lambda name: None)
+    monkeypatch.setattr("keepsight.errors.find_spec", lambda name: None)
     fails('pip install ".[annotate]"', "annotate", path)

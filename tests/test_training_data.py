@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import write_boxes, write_pictures, write_video
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -121,6 +121,7 @@ def test_changed_labels_are_read_again(tmp_path):
 
 
 @given(st.integers(0, 999))
+@example(743)  # a strong slide, turned
 def test_box_follows_the_object_through_any_pose(seed):
     y, x = np.mgrid[0.5:100, 0.5:100]
     disc = torch.from_numpy(np.hypot(x - 40, y - 50) < 25).float()[None]

@@ -43,6 +43,8 @@ class Graph:
         onnxruntime.disable_telemetry_events()  # for a runtime that was loaded before this module
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(runtime.threads)
+        # Each session has its own threads, which would go on spinning while another's work.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 4
         if side:  # a fixed size lets the runtime fold away all arithmetic on shapes
             options.add_free_dimension_override_by_name("side", side)

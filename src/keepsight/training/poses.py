@@ -94,7 +94,8 @@ class Placement:
         self.view, self.pose = view, pose if outline is None else replace(pose, slide=(0, 0))
         whole = Box.bounding(view.outline)
         self._origin, self._unit = whole.centre, whole.size
-        self._reach = whole.width / whole.size / 2, whole.height / whole.size / 2
+        self._reach = np.divide(whole[2:], 2 * whole.size)
+        self._slide = np.clip(self.pose.slide, -0.45, 0.45)  # past 0.5 the picture folds over
         box = Box.bounding(self._posed(view.outline if outline is None else outline))
         if margins is not None:
             left, top, right, bottom = margins[[2, 1, 0, 3]] if pose.mirrored else margins
@@ -107,7 +108,10 @@ class Placement:
         )
 
     def _posed(self, points: Points) -> Points:
-        return self.pose.apply((points - self._origin) / self._unit)
+        """Where these points of the view appear. The first step undoes `_grid`'s slide."""
+        source, slide, reach = (points - self._origin) / self._unit, self._slide, self._reach
+        rest = source - slide * reach
+        return self.pose.apply(2 * rest / (1 + np.sqrt(1 - 4 * slide * rest / reach)))
 
     def _grid(self, left: int, top: int, right: int, bottom: int) -> torch.Tensor:
         """Where `grid_sample` finds these pixels of the crop in the view."""
@@ -115,9 +119,11 @@ class Placement:
         x = (np.arange(left, right, dtype=np.float32) + (0.5 - offset_x)) / scale
         y = (np.arange(top, bottom, dtype=np.float32) + (0.5 - offset_y)) / scale
         source = self.pose.undo(x[None], y[:, None])
-        for along, slide, reach in zip(source, self.pose.slide, self._reach, strict=True):
-            if slide:  # beyond 0.5 the picture would fold over
-                along += np.maximum(reach - along**2 / reach, 0) * min(max(slide, -0.45), 0.45)
+        for along, slide, reach in zip(
+            source, self._slide.tolist(), self._reach.tolist(), strict=True
+        ):
+            if slide:
+                along += np.maximum(reach - along**2 / reach, 0) * slide
         extent = self.view.pixels.shape[:0:-1]
         grid = np.empty((bottom - top, right - left, 2), np.float32)
         for axis, (along, origin, length) in enumerate(
