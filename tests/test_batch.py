@@ -75,11 +75,11 @@ def test_bad_videos_are_reported_and_stop_no_other(run, table, clip, box_text, t
     (tmp_path / "text.mp4").write_text("no video")
     whole = write_video(tmp_path / "short.mp4", clip[0], options={"bf": "0"}).read_bytes()
     (tmp_path / "short.mp4").write_bytes(whole[: len(whole) * 9 // 10])
-    bad = [f"{name}.mp4,{box_text}" for name in ("text", "none", "short")]
+    bad = [f"{name}.mp4,{box_text}" for name in ("text", "none", "short", "x" * 300)]
     table.write_text("\n".join([HEADER, *bad, "clip.mp4,900,0,9,9", f"stills,{box_text}"]))
     for _ in range(2):  # the damage is reported again when its track is reused
         status, _, errors = run("batch", table, "-o", tmp_path / "out", "--workers", 1)
-        causes = ["cannot read", "no video file", "is damaged", "outside the frame"]
+        causes = ["cannot read", "no video file", "is damaged", "too long", "outside the frame"]
         assert status == 1
         assert all(cause in line for cause, line in zip(causes, errors.splitlines(), strict=True))
     assert tracks(tmp_path / "out").keys() == {"short.csv", "stills.csv"}

@@ -75,13 +75,21 @@ def batch(
     jobs = [
         (video, due[video], start, version, _Result(folder, names[video]))
         # The largest go first, so that no worker is left alone with one at the end.
-        for video in sorted(due, key=lambda video: -(video.is_file() and video.stat().st_size))
+        for video in sorted(due, key=_bytes, reverse=True)
     ]
     running = Workers(_track_video, lambda video, *_: Outcome(video, None, CRASHED))
     finished = running.run(jobs, workers, scheduler)
     outcomes = tqdm(finished, total=len(jobs), unit=" videos", leave=False, disable=None)
     by_video = {outcome.video: outcome for outcome in outcomes}
     return [by_video[video] for video in due]
+
+
+def _bytes(video: Path) -> int:
+    """0 for a folder, and -1 where there is nothing to read; its job will say why."""
+    try:
+        return 0 if video.is_dir() else video.stat().st_size
+    except OSError:
+        return -1
 
 
 def _result_names(videos: list[Path]) -> dict[Path, Path]:
@@ -91,7 +99,7 @@ def _result_names(videos: list[Path]) -> dict[Path, Path]:
     except ValueError:
         raise InputError("a batch's videos must all be on one drive") from None
     paths = {video: str(video.relative_to(top)) for video in videos}
-    stems = {v: path if v.is_dir() else path.removesuffix(v.suffix) for v, path in paths.items()}
+    stems = {v: path.removesuffix(v.suffix) if _bytes(v) else path for v, path in paths.items()}
     users = Counter(stem.casefold() for stem in stems.values())
     names = {v: stem if users[stem.casefold()] == 1 else paths[v] for v, stem in stems.items()}
     if twice := [n for n, count in Counter(map(str.casefold, names.values())).items() if count > 1]:
