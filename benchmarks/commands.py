@@ -57,7 +57,7 @@ def targets(footage: Path, _: Path) -> Iterator[str]:
     video, box = clip(footage, "1080p", 100)
     for count in (1, 10, 50):
         cost = measure("track", video, *["--box", box] * count)
-        yield f"targets: {count}, 100 frames of 1080p: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
+        yield f"targets: {count}, on 1080p: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
 
 
 def write_table(path: Path, video: Path, box: str, copies: int) -> Path:
