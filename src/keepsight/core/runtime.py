@@ -19,7 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is first imp
 
 @dataclass(frozen=True)
 class Runtime:
-    """The user's choice of a model file, if not the bundled one, and of hardware."""
+    """The model file, for a method that has a network, and the hardware that runs it."""
 
     weights: Path | None = None
     threads: int = 1
@@ -43,7 +43,7 @@ class Graph:
         onnxruntime.disable_telemetry_events()  # for a runtime that was loaded before this module
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(runtime.threads)
-        # Each session has its own threads, which would go on spinning while another's work.
+        # Each session has its own threads, which would go on spinning while another session runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 4
         if side:  # a fixed size lets the runtime fold away all arithmetic on shapes

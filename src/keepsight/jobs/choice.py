@@ -43,8 +43,8 @@ class Choice:
 
     def version(self) -> str:
         """Changes with the settings, the weights, the device and our source code."""
-        method, _, device, weights, settings = self._options.values()
-        path = weights or find_method(method).weights
+        method, device, settings = (self._options[key] for key in ("method", "device", "settings"))
+        path = self._options["weights"] or find_method(method).weights
         content = hashlib.sha256(path.read_bytes()).hexdigest() if path else None
         return repr((method, device, settings, content, source_digest()))
 

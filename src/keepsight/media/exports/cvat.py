@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement
-from xml.sax.saxutils import quoteattr
 
 from keepsight.core.estimate import Status
 from keepsight.media.exports.labels import Labelled, Labels, Layout, decimal, xml_text
@@ -20,8 +19,8 @@ def _document(labels: Labels) -> Iterator[str]:
     yield xml_text(_meta(labels), 1)
     for target in labels.targets.values():
         if target.seen:
-            label = quoteattr(target.category)
-            yield f'  <track id="{target.number - 1}" label={label} source="semi-auto">\n'
+            facts = {"id": str(target.number - 1), "label": target.category, "source": "semi-auto"}
+            yield xml_text(Element("track", facts), 1).replace(" />", ">")  # left open
             for frame in target.seen:
                 yield xml_text(_box(labels, target, frame, outside=False), 2)
                 # Or CVAT would carry the box on.
