@@ -1,9 +1,9 @@
 """Install Keepsight as users do, outside the checkout, and track with each installation.
 
-usage: python tests/installs_check.py WHEEL NEWEST_PYTHON
+usage: python tests/installs_check.py WHEEL
 
-Run it with the oldest supported Python. It needs git, uv and xvfb-run, and takes the git URL's
-copy from the last commit.
+Run it with the Python of `.python-version`. It needs pip, git, uv and xvfb-run, and takes the git
+URL's copy from the last commit.
 """
 
 import subprocess
@@ -38,10 +38,10 @@ if {gui}:
 
 
 class Environment:
-    def __init__(self, folder, python=sys.executable):
+    def __init__(self, folder):
         self.folder, self.home = folder, Path(tempfile.mkdtemp(dir=folder))
         self.python = self.home / "bin/python"
-        self.run("uv", "venv", "--quiet", "--python", python, self.home)
+        self.run("uv", "venv", "--quiet", "--python", sys.executable, self.home)
 
     def run(self, *command, status=0, timeout=600):
         done = subprocess.run(
@@ -96,7 +96,7 @@ def check_opencv(environment, name, major):
     print(f"ok: beside {name} {major}.x, imported before and after", flush=True)
 
 
-def main(wheel, newest):
+def main(wheel):
     wheel = Path(wheel).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         (plain := Environment(Path(scratch))).pip(wheel)
@@ -105,11 +105,9 @@ def main(wheel, newest):
 
         (environment := Environment(plain.folder)).pip(REPOSITORY)
         environment.check_tracking("pip, from a git URL")
-        (environment := Environment(plain.folder, newest)).uv("install", wheel)
-        environment.check_tracking("uv, from the wheel, on the newest Python")
         environment = Environment(plain.folder)
         environment.uv("install", "--resolution", "lowest-direct", wheel, *requirements(plain))
-        environment.check_tracking("uv, with the oldest dependencies")
+        environment.check_tracking("uv, from the wheel, with the oldest dependencies")
         (environment := Environment(plain.folder)).uv("install", "--compile-bytecode", REPOSITORY)
         environment.check_tracking("uv, from a git URL")
 

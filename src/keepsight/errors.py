@@ -32,6 +32,5 @@ def is_full_disk(error: BaseException) -> bool:
 
 def need_extra(extra: str, purpose: str, *modules: str) -> None:
     if missing := [name for name in modules if not find_spec(name)]:
-        raise InputError(
-            f'{purpose} needs {missing[0]}: run `pip install ".[{extra}]"` in Keepsight\'s folder'
-        )
+        command = f'uv pip install ".[{extra}]"'
+        raise InputError(f"{purpose} needs {missing[0]}: run `{command}` in Keepsight's folder")

@@ -103,7 +103,7 @@ def as_box(values: Iterable[SupportsFloat]) -> Box:
         if isinstance(values, str | bytes):
             raise TypeError
         return Box(*map(float, values))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         shown = " ".join(repr(values).split())[:80]
         raise InputError(f"a box is four numbers (x, y, width, height), not {shown}") from None
 

@@ -1,11 +1,9 @@
 """Axis-aligned boxes."""
 
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-Lengths = TypeVar("Lengths", bound=Any)  # a number, an array or a tensor
 
 
 class Box(NamedTuple):
@@ -37,12 +35,12 @@ class Box(NamedTuple):
         """One length for the box: a square's side, and enough for a crop to hold a thin box."""
         return size_of(self.width, self.height)
 
-    def towards(self, other: "Box", share: float) -> "Box":
+    def towards(self, other: Box, share: float) -> Box:
         """The box that is this share of the way to the other."""
         return Box(*(own + share * (end - own) for own, end in zip(self, other, strict=True)))
 
 
-def size_of(width: Lengths, height: Lengths) -> Lengths:
+def size_of[Lengths: Any](width: Lengths, height: Lengths) -> Lengths:
     """`Box.size`, of any number of boxes."""
     margin = (width + height) / 2
     return ((width + margin) * (height + margin)) ** 0.5 / 2

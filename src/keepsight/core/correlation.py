@@ -56,7 +56,7 @@ class Filter(NamedTuple):
     x: Spectrum
     alpha: Spectrum
 
-    def blended(self, newer: "Filter", rate: float) -> "Filter":
+    def blended(self, newer: Filter, rate: float) -> Filter:
         return Filter(*(old + rate * (new - old) for old, new in zip(self, newer, strict=True)))
 
 

@@ -1,14 +1,12 @@
 """Crops of a frame, resampled to a network's input size."""
 
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.core.box import Box
 from keepsight.core.frame import Frame
-
-Maps = TypeVar("Maps", bound=Any)  # an array or a tensor
 
 PADDING = 128
 """The gray beyond a frame's edges. It is taken off every pixel, so that padding is 0."""
@@ -67,7 +65,7 @@ def crop(frame: Frame, window: Window) -> NDArray[np.float32]:
     return result
 
 
-def middle(maps: Maps, side: int) -> Maps:
+def middle[Maps: Any](maps: Maps, side: int) -> Maps:
     """The central `side` by `side` cells."""
     start = (maps.shape[-1] - side) // 2
     return maps[..., start : start + side, start : start + side]

@@ -20,7 +20,7 @@ class Grid:
     target: float = 45.0
 
     @cached_property
-    def narrow(self) -> "Grid":
+    def narrow(self) -> Grid:
         """The next smaller search, which is enough while the target is easier."""
         return replace(self, search=self.search - 2 * STRIDE)
 

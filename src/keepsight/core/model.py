@@ -42,7 +42,7 @@ class Model:
         if (name, side) not in self._graphs:
             try:
                 self._graphs[name, side] = Graph(self._contents[name], self._runtime, side)
-            except (ImportError, InputError):
+            except ImportError, InputError:
                 raise
             except Exception as error:  # ONNX Runtime's errors have no narrower base
                 cause = str(error).partition("\n")[0]

@@ -66,7 +66,7 @@ def _on_gpu(content: bytes, options: Any, device: str) -> Any:
     if _CUDA not in onnxruntime.get_available_providers():
         raise InputError(
             f"{device} needs ONNX Runtime's GPU build: run"
-            " `pip uninstall -y onnxruntime && pip install onnxruntime-gpu`"
+            " `uv pip uninstall onnxruntime && uv pip install onnxruntime-gpu`"
         )
     onnxruntime.set_default_logger_severity(4)
     providers = [(_CUDA, {"device_id": int(device.partition(":")[2] or 0)}), _CPU]

@@ -3,19 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from keepsight.errors import InputError
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-S = TypeVar("S", bound="DataclassInstance")
 
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def changed(settings: S, changes: Mapping[str, object]) -> S:
+def changed[S: "DataclassInstance"](settings: S, changes: Mapping[str, object]) -> S:
     """A copy with some fields changed. Values may be text, as on the command line."""
     fields = dataclasses.asdict(settings)
     parsed = {}
@@ -27,7 +26,7 @@ def changed(settings: S, changes: Mapping[str, object]) -> S:
             parsed[key] = (
                 {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
             )
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"{key} must be {_WORDS[kind]}, not {value!r}") from None
     return dataclasses.replace(settings, **parsed)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from keepsight.errors import InputError
 from keepsight.evaluation.datasets import is_table
@@ -13,13 +12,11 @@ from keepsight.media.box_file import Boxes, read_boxes
 from keepsight.media.tables import read_lines, split_like
 from keepsight.media.track_boxes import track_boxes, track_targets
 
-T = TypeVar("T")
-
 _NAME_COLUMN = "sequence|seq|name|video"
 _OTB_ALIASES = {"human4": "human4-2", "human4-2": "human4"}  # its first target has no truth
 
 
-def look_up(table: Mapping[str, T], name: str) -> T | None:
+def look_up[T](table: Mapping[str, T], name: str) -> T | None:
     """The entry for a sequence, in a table whose keys have been through `name_key`."""
     key = name_key(name)
     return table.get(key, table.get(_OTB_ALIASES.get(key, key)))

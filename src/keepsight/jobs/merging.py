@@ -29,7 +29,7 @@ def merge(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> list[Est
         ahead, behind = forward[start:stop], backward[start:stop]
         if agreed:
             shares = ((index + 1) / (count + 1) for index in range(start, stop))
-            merged += map(_blend, ahead, behind, shares)
+            merged += map(_blend, ahead, behind, shares, strict=False)
         else:
             cut = _best_cut(ahead, behind, start == 0, stop == count)
             merged += [*ahead[:cut], *behind[cut:]]

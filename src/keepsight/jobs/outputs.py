@@ -52,7 +52,7 @@ def track_to_files(
                     write(finished.rows)
                     if film:
                         film.add(finished)
-            except (InputError, KeyboardInterrupt):
+            except InputError, KeyboardInterrupt:
                 for finished in job.unfinished():
                     write(finished.rows)
                 raise

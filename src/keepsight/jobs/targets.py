@@ -166,6 +166,6 @@ def _parse_box(text: str) -> tuple[str, int, Box]:
                 int(parts["frame"] or 0),
                 Box(*map(float, numbers)),
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     raise InputError(f"a box is [NAME=]X,Y,W,H[@FRAME], such as 163,53,45,174, not {text!r}")

@@ -8,18 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from keepsight.errors import InputError, need_extra, one_line
 from keepsight.jobs.choice import source_digest
 
-T = TypeVar("T")
 Arguments = tuple[Any, ...]
 
 CRASHED = "its worker process died, from a crash or for lack of memory"
 
 
-class Workers(Generic[T]):
+class Workers[T]:
     """Calls `work(*job)` for each job. Where that kills its process, `crashed(*job)` answers."""
 
     def __init__(self, work: Callable[..., T], crashed: Callable[..., T]) -> None:
@@ -101,7 +100,7 @@ def check_workers(count: int | None, scheduler: str | None) -> None:
         need_extra("dask", "a scheduler", "distributed")
 
 
-class _SameCode(Generic[T]):
+class _SameCode[T]:
     """A job that refuses to run on other code than sent it, as its result could differ."""
 
     def __init__(self, work: Callable[..., T], job: Arguments) -> None:
@@ -113,7 +112,7 @@ class _SameCode(Generic[T]):
         return self._work(*self._job)
 
 
-def _numbered(number: int, work: Callable[..., T], job: Arguments) -> tuple[int, T]:
+def _numbered[T](number: int, work: Callable[..., T], job: Arguments) -> tuple[int, T]:
     return number, work(*job)
 
 

@@ -88,7 +88,7 @@ class VideoFile(Video):
 
     def _from_start(
         self, stream: VideoStream, ledger: Ledger
-    ) -> "Generator[tuple[Placed, av.VideoFrame]]":
+    ) -> Generator[tuple[Placed, av.VideoFrame]]:
         """Every frame that decodes. Frame threading stays off, since it hides errors."""
         stamps: dict[int | None, int | None] = {}
         frame = None
@@ -172,7 +172,7 @@ class _Seeker:
                         number = found
                         yield Held(number, index.times[number], partial(self._upright, frame))
 
-    def _packets_from(self, key: Key) -> "Iterator[av.Packet[Any]]":
+    def _packets_from(self, key: Key) -> Iterator[av.Packet[Any]]:
         """Containers seek only roughly, or not at all, so the packet itself is looked for."""
         for stamp in key.stamps:
             with suppress(av.FFmpegError):
@@ -196,13 +196,13 @@ def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
         return float((stream.duration + (stream.start_time or 0)) * stream.time_base)
     try:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))  # Matroska
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         alone = len(container.streams) == 1  # or the container's length may be the sound's
         return container.duration / av.time_base if alone and container.duration else None
     return hours * 3600 + minutes * 60 + seconds
 
 
-def _packets(stream: VideoStream, ledger: Ledger | None = None) -> "Iterator[av.Packet[Any]]":
+def _packets(stream: VideoStream, ledger: Ledger | None = None) -> Iterator[av.Packet[Any]]:
     try:
         yield from (packet for packet in _container(stream).demux(stream) if packet.size)
     except av.FFmpegError:
@@ -211,7 +211,7 @@ def _packets(stream: VideoStream, ledger: Ledger | None = None) -> "Iterator[av.
 
 
 def _decode(
-    stream: VideoStream, packet: "av.Packet[Any] | None", ordinal: int
+    stream: VideoStream, packet: av.Packet[Any] | None, ordinal: int
 ) -> list[av.VideoFrame]:
     """None drains the decoder. Each frame's `pts` is the ordinal of the packet that it came in."""
     if packet is not None:

@@ -27,7 +27,7 @@ class Ledger:
         self._origin: float | None = None
         self._end, self._longest_step = 0.0, self._period
 
-    def expect(self, packet: "av.Packet[Any]") -> bool:
+    def expect(self, packet: av.Packet[Any]) -> bool:
         """Note a packet, and say whether a player would show its frame."""
         if self._packets_left is not None:
             self._packets_left -= 1
@@ -46,7 +46,7 @@ class Ledger:
             heapq.heappush(self._awaited, packet.pts)
         return True
 
-    def _mend_clock(self, packet: "av.Packet[Any]") -> None:
+    def _mend_clock(self, packet: av.Packet[Any]) -> None:
         """Where recordings were joined the clock starts again, so later stamps are moved on."""
         if packet.pts is None or packet.dts is None or not self._tick:
             return

@@ -86,7 +86,7 @@ class LiveVideo(Video):
         if (error := feed.error) and (error.errno != errno.EIO or seconds + 1 < feed.duration):
             raise DamagedVideoError(f"{self.name} broke off after frame {number}: {_cause(error)}")
 
-    def _connect(self) -> "_Feed":
+    def _connect(self) -> _Feed:
         try:
             container = av.open(self._address, "r", self._format, self._options, timeout=_PATIENCE)
         except (av.FFmpegError, ValueError) as error:
@@ -133,13 +133,13 @@ class _Feed:
                 self._ended = True
                 self._closed.wait()  # the decoder belongs to the container
 
-    def _put(self, packet: "av.Packet[Any] | None") -> None:
+    def _put(self, packet: av.Packet[Any] | None) -> None:
         while not self._closed.is_set():
             with suppress(Full):
                 self._queue.put(packet, timeout=0.1)
                 return
 
-    def __iter__(self) -> "Iterator[tuple[av.Packet[Any] | None, bool]]":
+    def __iter__(self) -> Iterator[tuple[av.Packet[Any] | None, bool]]:
         """Each packet and then None, and whether it had to be waited for."""
         while True:
             waited = self._queue.empty()

@@ -31,10 +31,10 @@ class Key(NamedTuple):
     size: int = 0
     stamps: tuple[int, ...] = ()  # to seek to, the nearest first
 
-    def comes_after(self, packet: "av.Packet[Any]") -> bool:
+    def comes_after(self, packet: av.Packet[Any]) -> bool:
         return packet.pos is None or packet.pos < self.position
 
-    def matches(self, packet: "av.Packet[Any]") -> bool:
+    def matches(self, packet: av.Packet[Any]) -> bool:
         return (packet.pos, packet.size) == (self.position, self.size)
 
 
@@ -42,7 +42,7 @@ class PacketIndex:
     """Frames are numbered by their packets' timestamps or, where those mislead, by decoding."""
 
     def __init__(
-        self, stream: VideoStream, packets: "Iterable[av.Packet[Any]]", ledger: Ledger
+        self, stream: VideoStream, packets: Iterable[av.Packet[Any]], ledger: Ledger
     ) -> None:
         codec = stream.codec_context.codec.canonical_name
         shown, stamps, ordinal = [], [], -1

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     present: Tensor
     taught: Tensor  # corner and size of the box that an online filter learns from each search
 
-    def echo(self, seed: Sequence[int]) -> "Batch":
+    def echo(self, seed: Sequence[int]) -> Batch:
         """The same scenes in a mirror, each with other contrasts in its three colours."""
         rng, side = np.random.default_rng(seed), self.searches.shape[-1]
         gains = torch.stack([random_gain(rng, 0.1, 0.05) for _ in self.templates])

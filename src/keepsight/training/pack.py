@@ -52,7 +52,7 @@ class View:
     track: object = None  # equal for views of the same object
 
     @cached_property
-    def erased(self) -> "View":
+    def erased(self) -> View:
         """With the object's box painted over."""
         x, y, width, height = (max(0, round(value)) for value in Box.bounding(self.outline))
         pixels = self.pixels.clone()

@@ -139,9 +139,8 @@ def _detail(index: int, trial: Trial, colour: Mapping[str, str]) -> str:
         overlaps = overlap(trial.runs[name].boxes[0], trial.truth)
         means = np.add.reduceat(overlaps[shown], bins) / np.diff(bins, append=len(shown))
         heights = map(str, np.rint(100 - 100 * means).astype(int).tolist())
-        lines.append(
-            f'<path stroke="{colour[name]}" d="{"".join(map(str.__add__, places, heights))}"/>'
-        )
+        path = "".join(map(str.__add__, places, heights, strict=False))
+        lines.append(f'<path stroke="{colour[name]}" d="{path}"/>')
     strip = "".join(_still(trial, number, colour) for number in sorted(trial.strip))
     about = escape(" ".join(trial.sequence.attributes))
     return (

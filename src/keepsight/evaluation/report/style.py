@@ -54,7 +54,8 @@ def terminal_table(scores: Scores) -> str:
     rows += [[n, *(figure_text(f, key) for key in keys)] for n, f in scores["trackers"].items()]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=False)])
+        for name, *cells in rows
     ]
     for pair in scores["differences"][:1]:
         gap = difference_text(pair["success"])
