@@ -1,11 +1,13 @@
-"""Label moving objects in unlabelled videos, and save them as frames with masks for training.
+"""Label the moving objects of unlabelled videos with masks.
 
-usage: python recipes/label_videos.py OUTPUT VIDEO_FOLDER...
+usage: python recipes/label_videos.py MASKS.jsonl DATA FOLDER...
 
-DETR finds objects in one frame, and SAM 2.1 follows them. It needs `pip install transformers`,
-and downloads both models from huggingface.co. A second run goes on where the first stopped.
+Each FOLDER lies in DATA and holds videos. DETR finds objects in one frame, and SAM 2.1 follows
+them. It needs `pip install transformers`, and downloads both models from huggingface.co. A second
+run goes on where the first stopped. `unpack_masks.py` turns the result into training data.
 """
 
+import json
 import sys
 from collections.abc import Iterator
 from itertools import groupby
@@ -32,7 +34,9 @@ DETECTOR, SEGMENTER = "facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny"
 SIDE = 448  # SAM's own 1024 pixels cost over five times as much, and these videos are small
 RATE = 3  # frames a second
 SHORTEST, LONGEST = 4, 8  # frames of a track
-OBJECTS = 3  # in a video
+OBJECTS = 4  # in a video
+MOVING, COMPANION = 18, 9  # the mean change of gray levels in the first box, and in further ones
+WIDEST = 480  # pixels; a wider video is labelled at this width
 SMALLEST, LARGEST = 0.003, 0.2  # a box's share of the picture
 MEAN, SPREAD = torch.tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])[..., None, None]
 
@@ -47,17 +51,19 @@ def load_segmenter() -> Sam2VideoModel:
     return model.eval()
 
 
-def longest_shot(path: Path) -> list[np.ndarray]:
-    """RGB frames from the video's longest stretch without a cut."""
-    frames = []
-    for seconds, pixels in keepsight.read_video(path).timed():
+def longest_shot(path: Path) -> dict[int, np.ndarray]:
+    """RGB frames by number, from the video's longest stretch without a cut."""
+    frames = {}
+    for number, (seconds, pixels) in enumerate(keepsight.read_video(path).timed()):
         if seconds >= len(frames) / RATE - 0.01:
-            frames.append(np.ascontiguousarray(pixels[..., ::-1]))
+            picture = Image.fromarray(pixels[..., ::-1])
+            picture.thumbnail((WIDEST, WIDEST))
+            frames[number] = np.asarray(picture)
     shots = Shots(Frame(frames[0], (0, 1, 2)))
-    numbers = np.cumsum([shots.changed(Frame(pixels, (0, 1, 2))) for pixels in frames])
-    runs = groupby(range(len(frames)), numbers.__getitem__)
-    shot = max(([frames[index] for index in run] for _, run in runs), key=len)
-    return shot[:: 1 + (len(shot) >= 2 * LONGEST)][:LONGEST]
+    cuts = np.cumsum([shots.changed(Frame(pixels, (0, 1, 2))) for pixels in frames.values()])
+    runs = groupby(zip(frames, cuts, strict=True), key=lambda pair: pair[1])
+    shot = max(([number for number, _ in run] for _, run in runs), key=len)
+    return {n: frames[n] for n in shot[:: 1 + (len(shot) >= 2 * LONGEST)][:LONGEST]}
 
 
 def as_input(frames: list[np.ndarray], size: tuple[int, int]) -> torch.Tensor:
@@ -79,7 +85,9 @@ def detect(detector: DetrForObjectDetection, frames: list[np.ndarray]) -> torch.
     corners = (boxes * torch.tensor([width, height] * 2)).int().tolist()
     changes = torch.tensor([change[y:bottom, x:right].mean() for x, y, right, bottom in corners])
     order = nms(boxes, changes.float(), 0.3)
-    return boxes[order[changes[order] > 18][:OBJECTS]]
+    if not (changes > MOVING).any():
+        return boxes[:0]
+    return boxes[order[changes[order] > COMPANION][:OBJECTS]]
 
 
 def segment(
@@ -115,34 +123,39 @@ def main_parts(mask: np.ndarray) -> np.ndarray:
     return mask & (np.bincount(parts.ravel()) > 0.1 * mask.sum())[parts]
 
 
-def save(output: Path, name: str, frames: list[np.ndarray], masks: np.ndarray) -> None:
-    """In the layout of DAVIS, with a value for each object that was followed for long enough."""
+def run_lengths(masks: np.ndarray) -> list[list[int]]:
+    """For each frame, pairs of an object's number (0 for none) and a run of pixels, row by row."""
     masks = masks[:, masks.any((2, 3)).sum(0) >= SHORTEST]
-    values = np.arange(1, masks.shape[1] + 1, dtype=np.uint8)[:, None, None]
-    for index, (frame, objects) in enumerate(zip(frames, masks, strict=False)):
+    numbers = np.arange(1, masks.shape[1] + 1)[:, None, None]
+    coded = []
+    for objects in masks:
         if objects.any():
-            pictures = {"frames": (frame, "jpg"), "masks": ((objects * values).max(0), "png")}
-            for kind, (pixels, suffix) in pictures.items():
-                (folder := output / kind / name).mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels).save(folder / f"{index}.{suffix}", quality=95)
+            flat = (objects * numbers).max(0).ravel()
+            starts = np.flatnonzero(np.diff(flat, prepend=-1))
+            coded.append(np.c_[flat[starts], np.diff(starts, append=len(flat))].ravel().tolist())
+    return coded
 
 
 @torch.inference_mode()
-def main(output: Path, *folders: Path) -> None:
+def main(output: Path, data: Path, *folders: Path) -> None:
     detector = DetrForObjectDetection.from_pretrained(DETECTOR, dtype=torch.bfloat16).eval()
     segmenter = load_segmenter()
-    (done := output / ".done").mkdir(parents=True, exist_ok=True)
-    for path in (path for folder in folders for path in sorted(folder.iterdir())):
-        if (done / path.name).exists():
-            continue
-        frames = longest_shot(path)
-        boxes = detect(detector, frames) if len(frames) >= SHORTEST else []
-        if len(boxes) and (masks := list(segment(segmenter, frames, boxes))):
-            save(output, path.stem, frames, np.stack(masks))
-        (done / path.name).touch()
+    with output.open("a+", buffering=1) as lines:
+        lines.seek(0)
+        done = {json.loads(line)["video"] for line in lines}
+        for path in (path for folder in folders for path in sorted((data / folder).iterdir())):
+            if (video := path.relative_to(data).as_posix()) in done:
+                continue
+            shot = longest_shot(path)
+            frames = list(shot.values())
+            boxes = detect(detector, frames) if len(frames) >= SHORTEST else []
+            masks = list(segment(segmenter, frames, boxes)) if len(boxes) else []
+            coded = dict(zip(shot, run_lengths(np.stack(masks)) if masks else [], strict=False))
+            record = {"video": video, "size": frames[0].shape[1::-1], "masks": coded}
+            print(json.dumps(record, separators=(",", ":")), file=lines)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    if len(sys.argv) < 4:
         sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))
