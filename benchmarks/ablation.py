@@ -10,18 +10,18 @@ from itertools import chain
 from pathlib import Path
 from zipfile import ZipFile
 
+import gap_clips as gaps
 import numpy as np
 from absence import GAPS, clips, follow, load, strangers
+from gap_clips import Scene
 from joblib import Parallel, delayed
 from staged import keeps
+from staged_clips import look_alike_clip, occlusion_clip
 
 import keepsight
-from keepsight.evaluation import gaps
-from keepsight.evaluation.datasets import find_sequences
-from keepsight.evaluation.gaps import Scene
+from keepsight.datasets.finding import find_sequences
+from keepsight.datasets.sequence import Sequence
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
-from keepsight.evaluation.sequence import Sequence
-from keepsight.evaluation.staged import look_alike_clip, occlusion_clip
 from keepsight.methods.default import WEIGHTS
 
 WITHOUT = {

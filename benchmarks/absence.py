@@ -11,19 +11,19 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import gap_clips as gaps
 import numpy as np
+from gap_clips import Footage, Scene
 from peers import NEURAL, opencv_trackers
 from PIL import Image
 
 import keepsight
 from keepsight.cli.options import add_set
 from keepsight.core.box import overlap
-from keepsight.evaluation import gaps
-from keepsight.evaluation.datasets import find_sequences
-from keepsight.evaluation.gaps import Footage, Scene
+from keepsight.datasets.finding import find_sequences
+from keepsight.datasets.sequence import Sequence
 from keepsight.evaluation.metrics import area_under_roc, calibration_error, score_boxes
 from keepsight.evaluation.runs import scored_frames
-from keepsight.evaluation.sequence import Sequence
 from keepsight.methods.default.confidence import Cues
 
 GAPS = ("covered", "cut", "look-alike")
@@ -74,7 +74,7 @@ def follow(create: Callable, scenes: list[Scene]) -> dict[str, np.ndarray]:
         rows["confidence"].append(estimate.confidence)
         rows["tracking"].append(estimate.status == "tracking")
         if isinstance(tracker, keepsight.Tracker):
-            rows["cues"].append(tracker._following.confidence.cues)
+            rows["cues"].append(tracker._state.confidence.cues)
     run = {key: np.array(values) for key, values in rows.items()}
     return run | {"overlap": overlap(run["box"], run["truth"])}
 

@@ -15,7 +15,7 @@ from urllib.request import Request, urlopen
 from footage import SIZES, box_text, first_box, long_video
 from processes import measure
 
-from keepsight.evaluation.datasets import find_sequences
+from keepsight.datasets.finding import find_sequences
 
 _STRETCH = 50  # frames from one keyframe to the next
 _USUAL = 500  # frames

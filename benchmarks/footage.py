@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from keepsight import Box
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 
 RATE = 30
 SIZES = {

@@ -17,8 +17,8 @@ from footage import box_text, first_box, long_video
 from processes import Cost, measure
 
 import keepsight
+from keepsight.formats.track_file import TrackWriter
 from keepsight.jobs.track import Job
-from keepsight.media.track_file import TrackWriter
 
 _KEYFRAME_EVERY, _TARGETS, _TURN = 250, 5, 25
 

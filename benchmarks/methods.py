@@ -14,7 +14,7 @@ from absence import load
 from peers import NEURAL, opencv_trackers, runtime_networks
 
 import keepsight
-from keepsight.evaluation.datasets import find_sequences
+from keepsight.datasets.finding import find_sequences
 from keepsight.methods import METHODS
 
 

@@ -15,7 +15,7 @@ GOT10K = """
 import sys, pathlib, numpy, matplotlib
 matplotlib.use("Agg")
 from got10k.experiments import ExperimentOTB
-from keepsight.evaluation.datasets import find_sequences
+from keepsight.datasets.finding import find_sequences
 
 class Truth(list):
     pass

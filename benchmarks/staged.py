@@ -3,11 +3,11 @@
 import argparse
 
 import numpy as np
+from staged_clips import Moment, look_alike_clip, occlusion_clip, turning_clip
 
 import keepsight
 from keepsight.core.box import overlap
 from keepsight.core.kalman import wrap
-from keepsight.evaluation.staged import Moment, look_alike_clip, occlusion_clip, turning_clip
 
 METHODS = ("siamrpn", "siamrpn-kalman")
 

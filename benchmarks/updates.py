@@ -17,7 +17,7 @@ from peers import NEURAL, opencv_trackers, runtime_networks
 
 import keepsight
 from keepsight import Box
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 from keepsight.methods import METHODS
 
 _FRAMES, _ROUNDS = 13, 3

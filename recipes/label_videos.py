@@ -28,7 +28,7 @@ from transformers import (
 
 import keepsight
 from keepsight.core.frame import Frame
-from keepsight.core.shots import Shots
+from keepsight.methods.default.shots import Shots
 
 DETECTOR, SEGMENTER = "facebook/detr-resnet-50", "facebook/sam2.1-hiera-tiny"
 SIDE = 448  # SAM's own 1024 pixels cost over five times as much, and these videos are small

@@ -6,7 +6,7 @@ from helpers import write_boxes, write_video
 from hypothesis import settings
 
 from keepsight.cli import main
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("fuzz", deadline=None, max_examples=1500, database=None)

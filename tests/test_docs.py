@@ -10,7 +10,7 @@ from helpers import write_boxes, write_video
 
 import keepsight
 from keepsight.cli import main
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 from keepsight.methods import METHODS
 
 ROOT = Path(__file__).parents[1]

@@ -13,12 +13,12 @@ from keepsight import InputError
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
 from keepsight.evaluation.results import read_attributes
+from keepsight.formats.box_file import read_boxes
+from keepsight.formats.track_file import HEADER
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.targets import parse_targets
-from keepsight.media.box_file import read_boxes
-from keepsight.media.track_file import HEADER
+from keepsight.training.data.sources import read_source
 from keepsight.training.recipe import read_recipe
-from keepsight.training.sources import read_source
 
 _TOKENS = [
     *",;|\t\n\r \"'#=@-.e09m[]{}<>:/\0",

@@ -11,7 +11,7 @@ from PIL import Image
 import keepsight
 from keepsight import DefaultSettings, InputError, Tracker
 from keepsight.core.box import overlap
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 from keepsight.methods.default import WEIGHTS
 
 

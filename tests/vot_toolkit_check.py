@@ -10,7 +10,7 @@ from vot.region import Mask, Polygon, Rectangle
 from vot.tracker import ObjectStatus, Registry
 
 from keepsight.core.box import overlap
-from keepsight.evaluation.synthetic import drifting_fish
+from keepsight.datasets.synthetic import drifting_fish
 
 REGISTRY = """[keepsight]
 protocol = python

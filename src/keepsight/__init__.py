@@ -10,18 +10,18 @@ if TYPE_CHECKING:
     from keepsight.errors import DamagedVideoError, InputError
     from keepsight.evaluation.entrants import Entrant
     from keepsight.evaluation.evaluate import evaluate
+    from keepsight.formats.export import export
+    from keepsight.formats.track_file import Row, read_track
     from keepsight.jobs.batch import Outcome, batch
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import track
-    from keepsight.media.exports import export
-    from keepsight.media.track_file import Row, read_track
-    from keepsight.media.video import Video, read_stream, read_video
     from keepsight.methods.default import DefaultSettings
-    from keepsight.methods.kcf import DCFSettings, KCFSettings
-    from keepsight.methods.siamfc import CFNetSettings, SiamFCSettings
-    from keepsight.methods.siamrpn import SiamRPNSettings
-    from keepsight.methods.siamrpn_kalman import FusionSettings
+    from keepsight.methods.kcf.method import DCFSettings, KCFSettings
+    from keepsight.methods.siamfc.method import CFNetSettings, SiamFCSettings
+    from keepsight.methods.siamrpn.method import SiamRPNSettings
+    from keepsight.methods.siamrpn_kalman.method import FusionSettings
     from keepsight.tracker import Tracker
+    from keepsight.video.video import Video, read_stream, read_video
 
 __all__ = [
     "Box",
@@ -56,31 +56,31 @@ __all__ = [
 # Each name is imported on first use, so that `keepsight --help` loads no numerical library.
 _HOMES = {
     "Box": "core.box",
-    "CFNetSettings": "methods.siamfc",
-    "DCFSettings": "methods.kcf",
+    "CFNetSettings": "methods.siamfc.method",
+    "DCFSettings": "methods.kcf.method",
     "DamagedVideoError": "errors",
     "DefaultSettings": "methods.default",
     "Entrant": "evaluation.entrants",
     "Estimate": "core.estimate",
-    "FusionSettings": "methods.siamrpn_kalman",
+    "FusionSettings": "methods.siamrpn_kalman.method",
     "InputError": "errors",
-    "KCFSettings": "methods.kcf",
+    "KCFSettings": "methods.kcf.method",
     "KalmanFilter": "core.kalman",
     "Opinion": "core.estimate",
     "Outcome": "jobs.batch",
-    "Row": "media.track_file",
-    "SiamFCSettings": "methods.siamfc",
-    "SiamRPNSettings": "methods.siamrpn",
+    "Row": "formats.track_file",
+    "SiamFCSettings": "methods.siamfc.method",
+    "SiamRPNSettings": "methods.siamrpn.method",
     "Status": "core.estimate",
     "Target": "jobs.targets",
     "Tracker": "tracker",
-    "Video": "media.video",
+    "Video": "video.video",
     "batch": "jobs.batch",
     "evaluate": "evaluation.evaluate",
-    "export": "media.exports",
-    "read_stream": "media.video",
-    "read_track": "media.track_file",
-    "read_video": "media.video",
+    "export": "formats.export",
+    "read_stream": "video.video",
+    "read_track": "formats.track_file",
+    "read_video": "video.video",
     "track": "jobs.track",
 }
 

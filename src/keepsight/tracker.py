@@ -1,11 +1,15 @@
 """`Tracker`: checks the user's input, and hands it to a method."""
 
+import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
+
+import numpy as np
 
 from keepsight.core.box import Box
 from keepsight.core.clock import Clock
@@ -14,7 +18,8 @@ from keepsight.core.frame import Frame, FrameConverter, Picture
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
-from keepsight.methods import Following, find_method
+from keepsight.files import source_digest
+from keepsight.methods import MethodTracker, find_method
 
 
 class Tracker:
@@ -46,23 +51,26 @@ class Tracker:
         channels: str = "bgr",
         settings: Any = None,
     ) -> None:
-        self._method = find_method(method)
-        bundled = self._method.weights
-        self._runtime = Runtime(bundled if weights is None else Path(weights), threads, device)
-        if not bundled and (weights is not None or device != "cpu"):
-            raise InputError(f"{method} has no network, so it takes no weights and no GPU")
-        self.settings = resolve_settings(method, settings)
+        config = TrackerConfig.of(
+            method=method, threads=threads, device=device, weights=weights, settings=settings
+        )
+        self._set_up(config, frame, box, channels)
+
+    def _set_up(
+        self, config: TrackerConfig, frame: Picture, box: Iterable[SupportsFloat], channels: str
+    ) -> None:
+        self._config, self.settings = config, config.settings
         self._convert = FrameConverter(channels)
         first = self._convert(frame)
         self._size = first.width, first.height
-        self._following: Following
+        self._state: MethodTracker
         self._start(first, box)
 
     def update(self, frame: Picture, *, time: float | None = None) -> Estimate:
         """Find the target in the next frame. `time` is that frame's timestamp in seconds."""
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise InputError(f"time must be a number of seconds, not {time!r}")
-        return self._following.update(
+        return self._state.update(
             self._checked(frame), self._clock.step(None if time is None else float(time))
         )
 
@@ -72,7 +80,8 @@ class Tracker:
 
     def _start(self, frame: Frame, box: Iterable[SupportsFloat]) -> Estimate:
         given = check_box(box, *self._size)
-        self._following = self._method.start(frame, given, self.settings, self._runtime)
+        start = find_method(self._config.method).start
+        self._state = start(frame, given, self.settings, self._config.runtime)
         self._clock = Clock()
         return Estimate.given(given)
 
@@ -86,16 +95,54 @@ class Tracker:
         return frame
 
 
-def resolve_settings(method: str, settings: Any) -> Any:
-    """The method's frozen settings, from None, a mapping of changes, or such an object."""
-    defaults = find_method(method).settings
-    if settings is None or isinstance(settings, Mapping):
-        return changed(defaults, settings or {})
-    if type(settings) is not type(defaults):
-        raise InputError(
-            f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}"
-        )
-    return settings
+@dataclass(frozen=True)
+class TrackerConfig:
+    """A method, its frozen settings, and the model file and hardware that it runs with.
+
+    Calling it starts a tracker.
+    """
+
+    method: str
+    settings: Any
+    runtime: Runtime
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        method: str = "default",
+        threads: int = 1,
+        device: str = "cpu",
+        weights: str | os.PathLike[str] | None = None,
+        settings: Any = None,
+    ) -> Self:
+        """The configuration for the public keywords, which `Tracker` documents."""
+        bundled, defaults = find_method(method).weights, find_method(method).settings
+        runtime = Runtime(bundled if weights is None else Path(weights).absolute(), threads, device)
+        if not bundled and (weights is not None or device != "cpu"):
+            raise InputError(f"{method} has no network, so it takes no weights and no GPU")
+        if settings is None or isinstance(settings, Mapping):
+            settings = changed(defaults, settings or {})
+        elif type(settings) is not type(defaults):
+            raise InputError(
+                f"settings must be a {type(defaults).__name__} or a dict, not {settings!r}"
+            )
+        return cls(method, settings, runtime)
+
+    def __call__(self, frame: Picture, box: Iterable[SupportsFloat]) -> Tracker:
+        tracker = Tracker.__new__(Tracker)
+        tracker._set_up(self, frame, box, "bgr")
+        return tracker
+
+    def check(self) -> None:
+        """Fail now if no tracker would start, as with a damaged model or a missing GPU."""
+        self(np.zeros((64, 64, 3), np.uint8), (16, 16, 32, 32))
+
+    def version(self) -> str:
+        """Text that changes with the settings, the weights, the device and our source code."""
+        path, device = self.runtime.weights, self.runtime.device
+        content = hashlib.sha256(path.read_bytes()).hexdigest() if path else None
+        return repr((self.method, device, self.settings, content, source_digest()))
 
 
 def as_box(values: Iterable[SupportsFloat]) -> Box:

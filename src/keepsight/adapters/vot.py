@@ -5,8 +5,8 @@ from typing import Any
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
-from keepsight.media.pictures import read_picture
 from keepsight.tracker import Tracker
+from keepsight.video.pictures import read_picture
 
 Answer = tuple[tuple[float, ...], dict[str, float]]
 

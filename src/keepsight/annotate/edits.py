@@ -6,10 +6,10 @@ from typing import Any
 
 from keepsight.annotate.store import Targets
 from keepsight.errors import InputError
+from keepsight.formats.track_file import DEFAULT_CATEGORY
 from keepsight.jobs.targets import MOST_TARGETS, Target, span_at
-from keepsight.media.track_file import DEFAULT_CATEGORY
-from keepsight.media.video import Outline
 from keepsight.tracker import check_box
+from keepsight.video.video import Outline
 
 
 def edited(targets: Targets, edit: Mapping[str, Any], outline: Outline) -> Targets:

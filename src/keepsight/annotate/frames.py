@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from threading import Lock
 
-from keepsight.media.seeking import FrameCache
-from keepsight.media.video import Outline, Video, VideoFrame
+from keepsight.video.seeking import FrameCache
+from keepsight.video.video import Outline, Video, VideoFrame
 
 
 class Overtaken(Exception):

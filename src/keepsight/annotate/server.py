@@ -16,7 +16,7 @@ from waitress.server import create_server
 from keepsight.annotate.frames import Overtaken
 from keepsight.annotate.session import Session
 from keepsight.errors import InputError
-from keepsight.media.pictures import picture_file
+from keepsight.video.pictures import picture_file
 
 _PAGE = Path(__file__).with_name("page")
 # Not left to the system's table, in which Windows may call a script plain text.

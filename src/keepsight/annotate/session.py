@@ -12,10 +12,10 @@ from keepsight.annotate.edits import edited
 from keepsight.annotate.frames import Frames
 from keepsight.annotate.store import Store, Targets, described
 from keepsight.errors import InputError
+from keepsight.files import safe_name
 from keepsight.jobs.legs import Progress, Start, stretches, sweep
 from keepsight.jobs.spans import Track
-from keepsight.media.files import safe_name
-from keepsight.media.video import Video
+from keepsight.video.video import Video
 
 _SAVE_EVERY = 0.5  # seconds between saves of tracked frames; the user's edits are saved at once
 
@@ -102,7 +102,7 @@ class Session:
 
     def export(self, form: str, images: bool) -> str:
         """Write beside the labels file, under a name that is not taken, and say what was done."""
-        from keepsight.media.exports import FORMATS, export
+        from keepsight.formats.export import FORMATS, export
 
         if form not in FORMATS:
             raise InputError(f"choose a format from {', '.join(FORMATS)}")

@@ -15,7 +15,7 @@ from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
 from keepsight.jobs.legs import Leg, Origin
 from keepsight.jobs.targets import Target
-from keepsight.media.video import Video
+from keepsight.video.video import Video
 
 FORMAT_VERSION = 1
 

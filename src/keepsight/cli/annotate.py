@@ -34,13 +34,13 @@ def _port(text: str) -> int:
 def run(options: argparse.Namespace) -> None:
     need_extra("annotate", "the page", "flask", "waitress")
     from keepsight.annotate.session import Session
-    from keepsight.jobs.choice import Choice
-    from keepsight.media.files import check_outputs
-    from keepsight.media.video import is_live, read_video
+    from keepsight.files import check_outputs
+    from keepsight.tracker import TrackerConfig
+    from keepsight.video.video import is_live, read_video
 
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")
-    start, video = Choice(**method_options(options)), read_video(options.video)
+    start, video = TrackerConfig.of(**method_options(options)), read_video(options.video)
     Thread(target=import_module, args=["flask"]).start()  # while the first frame is decoded
     if (options.weights, options.threads, options.device) != (None, 1, "cpu"):
         start.check()  # so that a mistake shows now, and not in the page

@@ -29,9 +29,9 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def run(options: argparse.Namespace) -> None:
+    from keepsight.formats.export import check_export, export
+    from keepsight.formats.track_file import read_track
     from keepsight.jobs.targets import parse_classes
-    from keepsight.media.exports import check_export, export
-    from keepsight.media.track_file import read_track
 
     check_export(options.to, options.output, [options.track])
     if options.to != "csv" and not (options.video or options.size):

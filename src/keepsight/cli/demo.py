@@ -22,13 +22,13 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from fractions import Fraction
 
-    from keepsight.evaluation.synthetic import drifting_fish
+    from keepsight.datasets.synthetic import drifting_fish
+    from keepsight.files import Drafts
     from keepsight.jobs.outputs import track_to_files
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import Job
-    from keepsight.media.encoding import VideoWriter
-    from keepsight.media.files import Drafts
-    from keepsight.media.video import read_video
+    from keepsight.video.encoding import VideoWriter
+    from keepsight.video.video import read_video
 
     # The names are the demo's own, so that it overwrites nothing of the user's.
     clip, table, render = (

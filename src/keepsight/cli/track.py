@@ -50,14 +50,14 @@ def _export(text: str) -> tuple[str, Path]:
 
 
 def run(options: argparse.Namespace) -> None:
-    from keepsight.jobs.choice import Choice
+    from keepsight.files import check_apart, check_outputs
+    from keepsight.formats.export import check_export, export
+    from keepsight.formats.track_file import Row
     from keepsight.jobs.outputs import ends_job, track_to_files
     from keepsight.jobs.targets import parse_frames, parse_targets
     from keepsight.jobs.track import Job
-    from keepsight.media.exports import check_export, export
-    from keepsight.media.files import check_apart, check_outputs
-    from keepsight.media.track_file import Row
-    from keepsight.media.video import is_live, read_stream, read_video
+    from keepsight.tracker import TrackerConfig
+    from keepsight.video.video import is_live, read_stream, read_video
 
     live = is_live(options.video)
     if not options.box:
@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
         options.refuse("--images needs --export, and a video file or a folder of pictures")
     targets = parse_targets(options.box, options.absent, options.classes)
     frames = None if options.frames is None else parse_frames(options.frames)
-    start = Choice(**method_options(options))
+    start = TrackerConfig.of(**method_options(options))
     video = read_stream(options.video) if live else read_video(options.video)
     table = None if options.output == Path("-") else options.output
     files, inputs = list(filter(None, [table, options.render])), [*video.files, options.weights]

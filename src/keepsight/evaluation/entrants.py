@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.core.box import Box
-from keepsight.jobs.choice import Choice
+from keepsight.tracker import TrackerConfig
 
 
 class Updating(Protocol):
@@ -40,6 +40,8 @@ class Entrant:
         settings: Any = None,
     ) -> Self:
         """One of our methods, versioned by its settings, its weights and our source code."""
-        Choice(method=method, weights=weights, settings=settings).check()  # bad weights fail once
-        create = Choice(method=method, device=device, weights=weights, settings=settings)
+        TrackerConfig.of(
+            method=method, weights=weights, settings=settings
+        ).check()  # bad weights fail once
+        create = TrackerConfig.of(method=method, device=device, weights=weights, settings=settings)
         return cls(create, create.version())

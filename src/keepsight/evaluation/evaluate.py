@@ -7,17 +7,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from keepsight.datasets.finding import find_sequences
+from keepsight.datasets.sequence import Sequence
 from keepsight.errors import InputError
-from keepsight.evaluation.datasets import find_sequences
 from keepsight.evaluation.entrants import Entrant, Factory
 from keepsight.evaluation.protocols import check_protocol
 from keepsight.evaluation.report import prepare_report, write_report
 from keepsight.evaluation.results import look_up, read_attributes, result_files
 from keepsight.evaluation.scores import Scores, summarise
-from keepsight.evaluation.sequence import Sequence
 from keepsight.evaluation.trial import Trial, hold_trial
-from keepsight.jobs.choice import Choice
 from keepsight.jobs.workers import CRASHED, Workers, check_workers
+from keepsight.tracker import TrackerConfig
 
 PathName = str | os.PathLike[str]
 
@@ -66,7 +66,7 @@ def evaluate(
         for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
     }
     for entrant in entrants.values():
-        if isinstance(entrant.create, Choice) and not scheduler:
+        if isinstance(entrant.create, TrackerConfig) and not scheduler:
             entrant.create.check()  # a missing GPU fails once, and not for each sequence
     has_frames = any(sequence.frames for sequence in sequences)
     if entrants and not has_frames:

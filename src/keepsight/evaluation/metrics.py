@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.core.box import overlap
-from keepsight.media.box_file import Boxes
+from keepsight.formats.box_file import Boxes
 
 Values = NDArray[np.float64]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.media.box_file import Boxes
+from keepsight.formats.box_file import Boxes
 
 PROTOCOLS = {
     "ope": "one pass from the first box",

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from keepsight.datasets.finding import is_table
+from keepsight.datasets.sequence import Loaded, name_key, sequence_names
 from keepsight.errors import InputError
-from keepsight.evaluation.datasets import is_table
-from keepsight.evaluation.sequence import Loaded, name_key, sequence_names
-from keepsight.media.box_file import Boxes, read_boxes
-from keepsight.media.tables import read_lines, split_like
-from keepsight.media.track_boxes import track_boxes, track_targets
+from keepsight.formats.box_file import Boxes, read_boxes
+from keepsight.formats.tables import read_lines, split_like
+from keepsight.formats.track_boxes import track_boxes, track_targets
 
 _NAME_COLUMN = "sequence|seq|name|video"
 _OTB_ALIASES = {"human4": "human4-2", "human4-2": "human4"}  # its first target has no truth

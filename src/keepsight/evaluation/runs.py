@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
+from keepsight.datasets.sequence import Loaded
 from keepsight.errors import InputError, one_line
 from keepsight.evaluation.entrants import Factory, Updating
 from keepsight.evaluation.protocols import Start
-from keepsight.evaluation.sequence import Loaded
-from keepsight.media.box_file import Boxes
-from keepsight.media.video import Pictures, VideoFrame
+from keepsight.formats.box_file import Boxes
 from keepsight.tracker import Tracker
+from keepsight.video.video import Pictures, VideoFrame
 
 # Each tracker takes a stretch of frames in turn, so that others do not empty its caches.
 _STRETCH_BYTES = 64 << 20

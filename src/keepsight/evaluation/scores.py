@@ -18,7 +18,7 @@ from keepsight.evaluation.metrics import (
 )
 from keepsight.evaluation.protocols import PROTOCOLS
 from keepsight.evaluation.trial import Trial
-from keepsight.media.box_file import Boxes
+from keepsight.formats.box_file import Boxes
 
 FORMAT_VERSION = 1
 ABSENT_RULE = (

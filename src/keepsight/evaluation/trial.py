@@ -13,16 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from keepsight.datasets.sequence import Loaded, Sequence
 from keepsight.errors import InputError, is_full_disk
 from keepsight.evaluation.entrants import Entrant
 from keepsight.evaluation.protocols import Start, starts
 from keepsight.evaluation.results import read_result
 from keepsight.evaluation.runs import Runs, run_trackers, scored_frames
-from keepsight.evaluation.sequence import Loaded, Sequence
-from keepsight.jobs.choice import source_digest
-from keepsight.media.box_file import Boxes, read_boxes
-from keepsight.media.files import file_stamps, write_atomically
-from keepsight.media.video import VideoFrame
+from keepsight.files import file_stamps, source_digest, write_atomically
+from keepsight.formats.box_file import Boxes, read_boxes
+from keepsight.video.video import VideoFrame
 
 _STRIP_FRAMES, _STRIP_SIZE = 5, (320, 240)
 

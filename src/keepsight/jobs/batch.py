@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk, one_line
-from keepsight.jobs.choice import Choice
+from keepsight.files import file_stamps, normalised, write_atomically
 from keepsight.jobs.outputs import track_to_files
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.targets import Target
 from keepsight.jobs.track import Job
 from keepsight.jobs.workers import CRASHED, Workers, check_workers
-from keepsight.media.files import file_stamps, normalised, write_atomically
-from keepsight.media.video import read_video
+from keepsight.tracker import TrackerConfig
+from keepsight.video.video import read_video
 
 PathName = str | os.PathLike[str]
 
@@ -64,7 +64,7 @@ def batch(
             raise InputError("a batch needs one video or more, and each only once")
     else:
         due = read_batch_table(Path(videos))
-    start = Choice(
+    start = TrackerConfig.of(
         method=method, threads=threads, device=device, weights=weights, settings=settings
     )
     if not scheduler:  # or this machine may lack the workers' GPU
@@ -144,7 +144,7 @@ class _Result:
 
 
 def _track_video(
-    path: Path, targets: list[Target], start: Choice, version: str, result: _Result
+    path: Path, targets: list[Target], start: TrackerConfig, version: str, result: _Result
 ) -> Outcome:
     if not result.records.is_dir():
         raise InputError(f"a worker cannot see {result.records.parent}; it must be a shared folder")

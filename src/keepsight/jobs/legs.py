@@ -8,9 +8,9 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.errors import DamagedVideoError, InputError
 from keepsight.jobs.targets import joined, span_at
-from keepsight.media.seeking import read_range
-from keepsight.media.video import Video, VideoFrame
 from keepsight.tracker import Tracker
+from keepsight.video.seeking import read_range
+from keepsight.video.video import Video, VideoFrame
 
 Start = Callable[..., Tracker]
 """`Tracker`, with the job's method and settings filled in."""

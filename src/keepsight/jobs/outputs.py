@@ -10,11 +10,11 @@ from typing import TextIO
 from tqdm import tqdm
 
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk
+from keepsight.files import Drafts
+from keepsight.formats.track_file import Row, TrackWriter
 from keepsight.jobs.track import Finished, Job
-from keepsight.media.files import Drafts
-from keepsight.media.seeking import FrameCache
-from keepsight.media.track_file import Row, TrackWriter
-from keepsight.media.video import Video
+from keepsight.video.seeking import FrameCache
+from keepsight.video.video import Video
 
 
 def track_to_files(
@@ -86,8 +86,8 @@ def _whole_rows(path: Path) -> Iterator[TextIO]:
 
 class _Film:
     def __init__(self, video: Video, path: Path, drafts: Drafts, stack: ExitStack) -> None:
-        from keepsight.media.encoding import VideoWriter, check_video_name
-        from keepsight.media.overlay import Overlay
+        from keepsight.rendering.overlay import Overlay
+        from keepsight.video.encoding import VideoWriter, check_video_name
 
         check_video_name(path)
         self._video, self._stack, self._overlay = video, stack, Overlay()

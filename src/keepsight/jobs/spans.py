@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from keepsight.core.estimate import Estimate
+from keepsight.formats.track_file import ABSENT, Row
 from keepsight.jobs.legs import Leg, Origin
 from keepsight.jobs.merging import merge, turn_between, turned
 from keepsight.jobs.targets import Target
-from keepsight.media.track_file import ABSENT, Row
 
 
 @dataclass

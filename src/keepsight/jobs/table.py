@@ -7,10 +7,9 @@ from pathlib import Path
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.jobs.targets import Target, by_target
-from keepsight.media.box_file import Columns
-from keepsight.media.files import normalised
-from keepsight.media.tables import (
+from keepsight.files import normalised
+from keepsight.formats.box_file import Columns
+from keepsight.formats.tables import (
     MOST_TITLE_LINES,
     read_lines,
     records,
@@ -18,7 +17,8 @@ from keepsight.media.tables import (
     split_like,
     to_numbers,
 )
-from keepsight.media.track_file import check_name, parse_frame
+from keepsight.formats.track_file import check_name, parse_frame
+from keepsight.jobs.targets import Target, by_target
 
 _TITLES = {
     "video": "(video|clip|file)(file|name|path)?|path",

@@ -8,7 +8,7 @@ from typing import SupportsFloat
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
-from keepsight.media.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
+from keepsight.formats.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
 from keepsight.tracker import as_box
 
 MOST_TARGETS = 1000

@@ -6,14 +6,13 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from keepsight.errors import DamagedVideoError, InputError
-from keepsight.jobs.choice import Choice
+from keepsight.formats.track_file import LAST_FRAME, Row
 from keepsight.jobs.legs import Start, stretches, sweep
 from keepsight.jobs.spans import Track
 from keepsight.jobs.targets import Target, check_count, check_frames
-from keepsight.media.pictures import natural_key
-from keepsight.media.track_file import LAST_FRAME, Row
-from keepsight.media.video import Video, VideoFrame, read_video
-from keepsight.tracker import Tracker, check_box
+from keepsight.tracker import Tracker, TrackerConfig, check_box
+from keepsight.video.pictures import natural_key
+from keepsight.video.video import Video, VideoFrame, read_video
 
 
 class Finished(NamedTuple):
@@ -42,7 +41,7 @@ def track(
         InputError: when the video or a target cannot be used.
         DamagedVideoError: after the last row, if some frames did not decode.
     """
-    start = Choice(
+    start = TrackerConfig.of(
         method=method, threads=threads, device=device, weights=weights, settings=settings
     )
     job = Job(video if isinstance(video, Video) else read_video(video), targets, frames, start)

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from keepsight.errors import InputError, need_extra, one_line
-from keepsight.jobs.choice import source_digest
+from keepsight.files import source_digest
 
 Arguments = tuple[Any, ...]
 

@@ -9,10 +9,14 @@ from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame
 from keepsight.core.runtime import Runtime
 from keepsight.errors import InputError
-from keepsight.methods import default, kcf, siamfc, siamrpn, siamrpn_kalman
+from keepsight.methods import default
+from keepsight.methods.kcf import method as kcf
+from keepsight.methods.siamfc import method as siamfc
+from keepsight.methods.siamrpn import method as siamrpn
+from keepsight.methods.siamrpn_kalman import method as siamrpn_kalman
 
 
-class Following(Protocol):
+class MethodTracker(Protocol):
     """One target's state. Frames and boxes reach it already checked."""
 
     def update(self, frame: Frame, step: float) -> Estimate:
@@ -20,7 +24,7 @@ class Following(Protocol):
 
 
 class Method(NamedTuple):
-    start: Callable[[Frame, Box, Any, Runtime], Following]
+    start: Callable[[Frame, Box, Any, Runtime], MethodTracker]
     settings: Any  # the defaults, a frozen dataclass
     weights: Path | None  # the bundled model
 

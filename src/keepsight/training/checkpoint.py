@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from keepsight.errors import InputError
-from keepsight.media.files import write_atomically
+from keepsight.files import write_atomically
 from keepsight.training.networks import Network, build_network
 from keepsight.training.recipe import PRESETS
 

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from keepsight.core.grid import STRIDE
 from keepsight.core.model import pack_model
-from keepsight.media.files import write_atomically
+from keepsight.files import write_atomically
+from keepsight.methods.default.grid import STRIDE
 from keepsight.training.checkpoint import Checkpoint
 from keepsight.training.networks.base import Network, Pass
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from keepsight.errors import InputError
 from keepsight.training.checkpoint import Checkpoint
-from keepsight.training.library import Library
+from keepsight.training.data.training_set import TrainingSet
 from keepsight.training.networks.base import Draw, Network
 from keepsight.training.optimiser import Optimiser
 from keepsight.training.recipe import Recipe
@@ -30,9 +30,15 @@ _ECHO_STEPS = 12  # between a batch and its echo
 
 class _Steps(Dataset[Any]):
     def __init__(
-        self, library: Library, draws: list[Draw], pairs: int, seed: list[int], *, echo: bool
+        self,
+        training_set: TrainingSet,
+        draws: list[Draw],
+        pairs: int,
+        seed: list[int],
+        *,
+        echo: bool,
     ) -> None:
-        self._library, self._draws, self._pairs, self._seed = library, draws, pairs, seed
+        self._library, self._draws, self._pairs, self._seed = training_set, draws, pairs, seed
         self._echo = echo
         self._kept: dict[int, Any] = {}
 
@@ -75,7 +81,7 @@ class Run:
         """By these weights, in this run and those that it started from."""
         return self._start.pairs_seen + (self.step - self._first_step) * self._recipe.batch
 
-    def train(self, library: Library, held_out: Library, path: Path) -> None:
+    def train(self, training_set: TrainingSet, held_out: TrainingSet, path: Path) -> None:
         """Take the remaining steps, keeping a checkpoint at `path`."""
         recipe, team = self._recipe, self._team
         draws = self.average.draws(recipe.frame_gap)
@@ -95,7 +101,7 @@ class Run:
                 tqdm.write(f"Resuming after {self.step * recipe.batch:,} pairs")
             elif team.leads:
                 self._validate(checks, math.nan)
-            for batch in self._batches(library, draws):
+            for batch in self._batches(training_set, draws):
                 losses.append(self._learn(batch))
                 progress.update(recipe.batch)
                 due = self.step % interval == 0 or self.step == recipe.steps
@@ -106,11 +112,13 @@ class Run:
                     self._checkpoint().save(path)
                     saved = time.monotonic()
 
-    def _batches(self, library: Library, draws: list[Draw]) -> Iterator[Any]:
+    def _batches(self, training_set: TrainingSet, draws: list[Draw]) -> Iterator[Any]:
         recipe, team = self._recipe, self._team
         pairs = 2 * len(range(team.rank, recipe.batch // 2, team.size))
         origin = self.pairs_seen - self.step * recipe.batch  # so that a further run sees new pairs
-        steps = _Steps(library, draws, pairs, [recipe.seed, origin, team.rank], echo=recipe.echo)
+        steps = _Steps(
+            training_set, draws, pairs, [recipe.seed, origin, team.rank], echo=recipe.echo
+        )
         # On a CPU the network keeps every core busy; a GPU needs them all to feed it.
         workers = 0 if team.device.type == "cpu" else max(1, (os.cpu_count() or 1) // team.size - 1)
         order = range(self.step, recipe.steps)

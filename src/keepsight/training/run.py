@@ -8,18 +8,18 @@ import torch
 
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
-from keepsight.media.pictures import is_picture
 from keepsight.methods import METHODS
-from keepsight.training.batches import make_batch
 from keepsight.training.checkpoint import Checkpoint, load_checkpoint
+from keepsight.training.data.batches import make_batch
+from keepsight.training.data.pack import load_pack
+from keepsight.training.data.sheet import draw_sheet
+from keepsight.training.data.training_set import TrainingSet
 from keepsight.training.export import export
-from keepsight.training.library import Library
 from keepsight.training.loop import Run
 from keepsight.training.networks import Network, build_network
-from keepsight.training.pack import load_pack
 from keepsight.training.recipe import Recipe
-from keepsight.training.sheet import draw_sheet
 from keepsight.training.team import join_team
+from keepsight.video.pictures import is_picture
 
 Sources = Mapping[Path, float | None]
 """Folders of labelled data, each with its share of the pairs, or None to go by its size."""
@@ -35,14 +35,14 @@ def resolve_recipe(settings: Mapping[str, object], start: str | None) -> Recipe:
     return changed(Recipe(origin.method, origin.preset, rate=4e-4, backbone_rate=1e-4), settings)
 
 
-def load_libraries(sources: Sources, folder: Path) -> tuple[Library, Library]:
+def load_training_sets(sources: Sources, folder: Path) -> tuple[TrainingSet, TrainingSet]:
     """The tracks to train on, and those held out."""
     packs = [load_pack(root.resolve(), folder.resolve() / "packs") for root in sources]
     shares = [
         share or pack.tracks[-1].stop ** 0.5
         for pack, share in zip(packs, sources.values(), strict=True)
     ]
-    return Library(packs, shares, validation=False), Library(packs, shares, validation=True)
+    return TrainingSet(packs, shares, validation=False), TrainingSet(packs, shares, validation=True)
 
 
 def save_sheet(sources: Sources, folder: Path, recipe: Recipe, path: Path) -> None:
@@ -51,11 +51,11 @@ def save_sheet(sources: Sources, folder: Path, recipe: Recipe, path: Path) -> No
         raise InputError(f"the name of the sheet {path} must end in .png or .jpg")
     if path.exists() and any(path.resolve().is_relative_to(root.resolve()) for root in sources):
         raise InputError(f"writing {path} would overwrite a picture among the data")
-    library, _ = load_libraries(sources, folder)
+    training_set, _ = load_training_sets(sources, folder)
     path.parent.mkdir(parents=True, exist_ok=True)
     framing = build_network(recipe.method, recipe.preset).framings[0]
     framing = framing._replace(references=recipe.stage == "references")
-    draw_sheet(make_batch(framing, recipe.frame_gap, library, 48, [0])).save(path)
+    draw_sheet(make_batch(framing, recipe.frame_gap, training_set, 48, [0])).save(path)
 
 
 def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = None) -> Path | None:
@@ -84,14 +84,14 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
         elif origin:
             checkpoint = replace(load_checkpoint(origin), run={})
         with team.leader_first():
-            library, held_out = load_libraries(sources, folder)
+            training_set, held_out = load_training_sets(sources, folder)
         if recipe.stage == "domains":
-            if not library.videos:
+            if not training_set.videos:
                 raise InputError("the domains stage needs labelled videos, and these are stills")
-            held_out = library  # a video that is held out has no branch
-        network, checkpoint = _start(checkpoint, recipe, library)
+            held_out = training_set  # a video that is held out has no branch
+        network, checkpoint = _start(checkpoint, recipe, training_set)
         run = Run(network, replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, team)
-        run.train(library, held_out, resumable)
+        run.train(training_set, held_out, resumable)
     if not team.leads:
         return None
     result = Checkpoint(
@@ -127,16 +127,16 @@ def _check_same_plan(before: dict[str, object], now: dict[str, object], folder: 
 
 
 def _start(
-    given: Checkpoint | None, recipe: Recipe, library: Library
+    given: Checkpoint | None, recipe: Recipe, training_set: TrainingSet
 ) -> tuple[Network, Checkpoint]:
     """The run's network, with all that it can take from a checkpoint, and where it stands."""
     method, preset = recipe.method, recipe.preset
     torch.manual_seed(recipe.seed)
-    videos = len(library.videos)
+    videos = len(training_set.videos)
     network = build_network(method, preset, recipe.stage, videos=videos, pretrained=not given)
     fresh = Checkpoint(method, preset, 0, {})
     if not given:
-        sample = make_batch(network.framings[0], recipe.frame_gap, library, 64, [recipe.seed])
+        sample = make_batch(network.framings[0], recipe.frame_gap, training_set, 64, [recipe.seed])
         network.backbone.standardise(sample.searches)
         return network, fresh
     if (given.method, given.preset) == (method, preset):

@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from keepsight.datasets.finding import REPORT_MARK
 from keepsight.errors import InputError
-from keepsight.evaluation.datasets import REPORT_MARK
 from keepsight.evaluation.report.page import render_page
 from keepsight.evaluation.report.plots import draw_plots
 from keepsight.evaluation.scores import Scores
 from keepsight.evaluation.trial import Trial
-from keepsight.media.box_file import format_boxes
-from keepsight.media.files import safe_name, write_atomically
+from keepsight.files import safe_name, write_atomically
+from keepsight.formats.box_file import format_boxes
 
 
 def prepare_report(folder: Path, runners: Sequence[str], inputs: Sequence[Path]) -> Path:

@@ -15,7 +15,7 @@ from reportlab.pdfgen.canvas import Canvas
 from keepsight.evaluation.metrics import OVERLAPS, PIXELS, SHARES, Values
 from keepsight.evaluation.report.style import colours
 from keepsight.evaluation.scores import Scores
-from keepsight.media.files import safe_name
+from keepsight.files import safe_name
 
 
 class _Kind(NamedTuple):

@@ -13,14 +13,14 @@ from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.motion import Motion
 from keepsight.core.runtime import Runtime
-from keepsight.core.shots import Shots
 from keepsight.methods.default.confidence import Confidence
 from keepsight.methods.default.evidence import Habits
 from keepsight.methods.default.search import Search, Searcher, Sighting
 from keepsight.methods.default.settings import DefaultSettings
+from keepsight.methods.default.shots import Shots
 from keepsight.methods.default.sweep import Sweep
 
-WEIGHTS = Path(__file__).parents[1] / "weights" / "default.keepsight"
+WEIGHTS = Path(__file__).with_name("default.keepsight")
 
 _SWEEP_ZOOM = 0.75  # a tile shows the target smaller, and so covers more
 _SWEEP_STEP = 0.8  # of a tile's side

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from keepsight.core.box import Box
 from keepsight.core.crop import Window, crop
 from keepsight.core.frame import Frame
-from keepsight.core.grid import Grid
 from keepsight.core.model import Model
-from keepsight.core.ridge import OnlineRidge
 from keepsight.core.runtime import Graph
 from keepsight.methods.default.colours import colours_in
+from keepsight.methods.default.grid import Grid
+from keepsight.methods.default.ridge import OnlineRidge
 from keepsight.methods.default.settings import DefaultSettings
 from keepsight.methods.default.template import Template
 

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from keepsight.core.box import Box
 from keepsight.core.crop import Window, crop
 from keepsight.core.frame import Frame
-from keepsight.core.grid import Grid
 from keepsight.core.runtime import Graph
+from keepsight.methods.default.grid import Grid
 
 _RATE = 0.3  # of the running mean of recent descriptions
 

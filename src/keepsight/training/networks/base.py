@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from keepsight.training.batches import make_batch
-from keepsight.training.library import Library
+from keepsight.training.data.batches import make_batch
+from keepsight.training.data.scenes import Framing
+from keepsight.training.data.training_set import TrainingSet
 from keepsight.training.networks.backbone import Trunk
-from keepsight.training.scenes import Framing
 
-Draw = Callable[[Library, int, Sequence[int]], Any]
-"""Makes a named tuple of tensors from a library, a number of pairs and a seed."""
+Draw = Callable[[TrainingSet, int, Sequence[int]], Any]
+"""Makes a named tuple of tensors from a training_set, a number of pairs and a seed."""
 
 
 class Pass(NamedTuple):

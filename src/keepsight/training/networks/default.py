@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from keepsight.core.box import Box
 from keepsight.core.crop import Crops
-from keepsight.core.grid import STRIDE, Grid
-from keepsight.training.batches import Batch
-from keepsight.training.layers import Block, unit
+from keepsight.methods.default.grid import STRIDE, Grid
+from keepsight.training.data.batches import Batch
+from keepsight.training.data.scenes import Framing
 from keepsight.training.networks.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone
 from keepsight.training.networks.base import Network, Pass
 from keepsight.training.networks.boxes import generalised_overlap, mean_where
-from keepsight.training.scenes import Framing
+from keepsight.training.networks.layers import Block, unit
 
 WIDTH = 96
 _COARSE_KEY, _FINE_KEY, FILTER_CHANNELS = 64, 32, 64

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keepsight.training.layers import Block, unit
 from keepsight.training.networks.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone, Trunk
+from keepsight.training.networks.layers import Block, unit
 
 
 class PlainTrunk(Trunk):

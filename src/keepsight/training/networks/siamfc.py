@@ -6,14 +6,14 @@ from torch.nn import functional
 
 from keepsight.core.box import size_of
 from keepsight.core.crop import Crops, middle
-from keepsight.training.batches import Batch
+from keepsight.training.data.batches import Batch
+from keepsight.training.data.scenes import Framing
 from keepsight.training.filter_layer import FilterLayer
-from keepsight.training.layers import correlate, unit
 from keepsight.training.networks.backbone import Backbone
 from keepsight.training.networks.base import Network, Pass
 from keepsight.training.networks.boxes import mean_where
 from keepsight.training.networks.embedding import Neck, vgg_m
-from keepsight.training.scenes import Framing
+from keepsight.training.networks.layers import correlate, unit
 
 CHANNELS, STRIDE = 32, 8
 _POSITIVE_PIXELS = 8

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keepsight.core.anchors import CROPS, RATIOS, anchors, decode, encode
-from keepsight.training.batches import Batch
-from keepsight.training.layers import correlate
+from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, anchors, decode, encode
+from keepsight.training.data.batches import Batch
+from keepsight.training.data.scenes import Framing
 from keepsight.training.networks.backbone import Backbone
 from keepsight.training.networks.base import Network, Pass
 from keepsight.training.networks.boxes import generalised_overlap, mean_where
 from keepsight.training.networks.embedding import Neck, alexnet
-from keepsight.training.scenes import Framing
+from keepsight.training.networks.layers import correlate
 
 _POSITIVE_ABOVE, _NEGATIVE_BELOW = 0.6, 0.3
 _NEGATIVES = 48  # that count, in one pair

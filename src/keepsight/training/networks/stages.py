@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keepsight.training.batches import Batch
+from keepsight.training.data.batches import Batch
+from keepsight.training.data.patches import Patches, make_patches
 from keepsight.training.networks.backbone import Backbone
 from keepsight.training.networks.base import Draw
 from keepsight.training.networks.boxes import mean_where
 from keepsight.training.networks.siamfc import CHANNELS, CFNet, SiamFC
-from keepsight.training.patches import Patches, make_patches
 
 _PULL = 0.5  # the weight of the distance to the reference, beside the logistic loss
 

@@ -1,0 +1,1 @@
+"""Finding and loading the sequences of data sets."""

@@ -1,0 +1,1 @@
+"""Tables, track files, box files and other tools' label formats."""

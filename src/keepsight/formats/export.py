@@ -1,0 +1,120 @@
+"""Tracks in other tools' formats. See docs/formats.md."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.files import check_new_folder, check_outputs, new_folder, write_atomically
+from keepsight.formats import cvat, detection, label_studio, mot, otb
+from keepsight.formats.labels import Footage, Labels, Layout
+from keepsight.formats.track_file import Row, TrackWriter, in_order
+from keepsight.video.pictures import picture_file
+from keepsight.video.seeking import read_range
+from keepsight.video.video import Video, read_video
+
+_LAYOUTS: dict[str, Callable[[Labels], Layout]] = {
+    "otb": otb.lay_out,
+    "mot": mot.lay_out,
+    "cvat": cvat.lay_out,
+    "label-studio": label_studio.lay_out,
+    "coco": detection.coco,
+    "yolo": detection.yolo,
+}
+FORMATS = ("csv", *_LAYOUTS)
+
+_JPEG_QUALITY = 95
+
+
+class Exported(NamedTuple):
+    path: Path
+    frames: int
+    left_out: int  # frames that a detector's set omits, as a target's place on them is unsure
+
+    def __str__(self) -> str:
+        unsure = f" Left out {self.left_out} on which a target was occluded, lost or not tracked."
+        return f"Wrote {self.frames} frames to {self.path}.{unsure if self.left_out else ''}"
+
+
+class _Undecoded(Exception):
+    def __init__(self, frames: Iterable[int]) -> None:
+        self.frames = set(frames)
+
+
+def check_export(form: str, path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse what `export` would, before any work is done for it."""
+    if form not in FORMATS:
+        raise InputError(f"unknown format {form!r}; choose from {', '.join(FORMATS)}")
+    if form == "csv":
+        check_outputs([path], inputs)
+    else:
+        check_new_folder(path)
+
+
+def export(
+    rows: Iterable[Row],
+    form: str,
+    path: str | os.PathLike[str],
+    *,
+    video: Video | str | os.PathLike[str] | None = None,
+    size: tuple[int, int] | None = None,
+    classes: Mapping[str, str] | None = None,
+    images: bool = False,
+) -> Exported:
+    """Write rows in another tool's format. `path` appears only once it is complete.
+
+    Args:
+        form: "otb", "mot", "cvat", "label-studio", "coco" or "yolo", for which `path` is a new
+            or empty folder; or "csv", for which it is a file.
+        video: the footage that was tracked.
+        size: its width and height, when there is no video to read them from.
+        classes: targets' classes by their names, in place of those in the rows.
+        images: whether to save the frames too, for a training set.
+    """
+    path = Path(path)
+    video = video if video is None or isinstance(video, Video) else read_video(video)
+    check_export(form, path, video.files if video else ())
+    if not (ordered := in_order(rows)):
+        raise InputError("there are no rows to export")
+    if form == "csv":
+        TrackWriter(text := io.StringIO()).write(ordered)
+        write_atomically(path, text.getvalue().encode())
+        return Exported(path, len({row.frame for row in ordered}), 0)
+
+    if images and (video is None or video.live):
+        raise InputError("the frames can be saved only from a video file or a folder of pictures")
+    labels = Labels(ordered, Footage.of(video, size, ordered), classes or {}, images)
+    layout = _LAYOUTS[form](labels)
+    try:
+        with new_folder(path) as folder:
+            for name, content in layout.files:
+                _write(folder / name, map(str.encode, content))
+            if images and video and layout.pictures:
+                _write_pictures(video, layout.pictures, folder)
+    except _Undecoded as undecoded:
+        # An absence may run over damaged frames, but a box needs its picture.
+        if boxed := [r.frame for r in ordered if r.frame in undecoded.frames and not r.absent]:
+            raise InputError(f"frame {boxed[0]} has a box, but does not decode") from None
+        rows = (row for row in ordered if row.frame not in undecoded.frames)
+        return export(rows, form, path, video=video, classes=classes, images=True)
+    return Exported(path, len(labels.frames) - layout.left_out, layout.left_out)
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.writelines(pieces)
+
+
+def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> None:
+    due = dict(names)
+    with suppress(DamagedVideoError):
+        for frame in read_range(video, range(min(due), max(due) + 1)):
+            if name := due.pop(frame.number, None):
+                form = "PNG" if name.endswith(".png") else "JPEG"
+                _write(folder / name, [picture_file(frame.pixels, form, _JPEG_QUALITY)])
+    if due:
+        raise _Undecoded(due.keys())

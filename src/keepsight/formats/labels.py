@@ -1,0 +1,149 @@
+"""What every export is made from, and what it gives."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple, Self
+from xml.etree import ElementTree
+
+from keepsight.core.box import Box
+from keepsight.core.estimate import Status
+from keepsight.errors import InputError
+from keepsight.files import safe_name
+from keepsight.formats.track_file import Row, check_name
+from keepsight.video.pictures import natural_key
+from keepsight.video.video import Video
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_GAP = "\0"  # which no name can hold
+
+
+class Layout(NamedTuple):
+    files: Iterable[tuple[str, Iterable[str]]]  # each one's name, and its text in pieces
+    pictures: Mapping[int, str]  # where each frame goes, if frames are wanted
+    left_out: int = 0
+
+
+class Footage(NamedTuple):
+    name: str
+    width: int
+    height: int
+    length: int
+    rate: float
+    duration: float
+
+    @classmethod
+    def of(cls, video: Video | None, size: tuple[int, int] | None, rows: list[Row]) -> Self:
+        last = rows[-1]
+        if video and not video.live:
+            times, _, size, _ = video.outline()
+            if last.frame >= len(times):
+                raise InputError(
+                    f"there is a row for frame {last.frame},"
+                    f" but the last frame of {video.name} is {len(times) - 1}"
+                )
+            length, rate, end = len(times), float(video.rate), times[-1]
+        elif size is None or min(size) < 1:
+            raise InputError("this format needs the video, or its width and height")
+        else:
+            length, end = last.frame + 1, last.time
+            rate = round(last.frame / end, 3) if end and end > 0 and last.frame else 30.0
+        name = video.name if video and not video.live else "video"
+        return cls(name, *size, length, rate, (end or (length - 1) / rate) + 1 / rate)
+
+    @property
+    def stem(self) -> str:
+        """For the names of files."""
+        return safe_name(PurePath(self.name).stem)[:60]
+
+    def clip(self, box: Box) -> Box | None:
+        """The part of a box that is in the picture, if any."""
+        left, top = max(box.x, 0), max(box.y, 0)
+        right, bottom = min(box.x + box.width, self.width), min(box.y + box.height, self.height)
+        return Box(left, top, right - left, bottom - top) if left < right and top < bottom else None
+
+
+class Labelled(NamedTuple):
+    """One target."""
+
+    number: int  # from 1
+    name: str
+    category: str
+    seen: dict[int, Row]  # by frame, where it is in the picture and not lost
+
+
+class Labels:
+    """Rows, in order, by target and by frame."""
+
+    def __init__(
+        self, rows: list[Row], footage: Footage, classes: Mapping[str, str], images: bool
+    ) -> None:
+        self.footage, self.images = footage, images
+        categories = {row.target: row.category for row in rows}
+        if unknown := classes.keys() - categories.keys():
+            raise InputError(f"a class is given for {min(unknown)!r}, but there is no such target")
+        self.targets = {
+            name: Labelled(
+                number, name, check_name(classes.get(name, categories[name]), "class"), {}
+            )
+            for number, name in enumerate(sorted(categories, key=natural_key), 1)
+        }
+        self.categories = sorted({t.category for t in self.targets.values()}, key=natural_key)
+        self.frames: dict[int, list[Row]] = {}
+        for row in map(_as_saved, rows):
+            self.frames.setdefault(row.frame, []).append(row)
+            if row.estimate.status != Status.LOST and footage.clip(row.estimate.box):
+                self.targets[row.target].seen[row.frame] = row
+
+    def roster(self) -> tuple[str, Iterable[str]]:
+        """A file of names and classes, for formats that have only numbers."""
+        listed = [
+            {"id": t.number, "name": t.name, "class": t.category} for t in self.targets.values()
+        ]
+        return "targets.json", json_text(listed)
+
+
+def _as_saved(row: Row) -> Row:
+    """With the CSV's precision, so that an export is the same with or without a CSV between."""
+    box = row.estimate.box if row.given else Box(*(round(value, 2) for value in row.estimate.box))
+    estimate = replace(row.estimate, box=box, confidence=round(row.estimate.confidence, 3))
+    saved = row._replace(estimate=estimate, time=row.time and round(row.time, 6))
+    return row if saved == row else saved  # no second copy of a row that was read from a CSV
+
+
+def decimal(value: float, places: int = 4) -> str:
+    """With no exponent and no needless zeros.
+
+    >>> decimal(12.5), decimal(30.0), decimal(-1e-9)
+    ('12.5', '30', '0')
+    """
+    return f"{value:z.{places}f}".rstrip("0").rstrip(".")
+
+
+def json_text(content: object) -> Iterator[str]:
+    """In ASCII, which a reader gets right whatever encoding it assumes.
+
+    An iterator stands for a long list, which is never held whole.
+
+    >>> "".join(json_text({"a": iter([1, {"b": 2}])}))
+    '{"a": [1, {"b": 2}]}\\n'
+    """
+    lists: list[Iterator[object]] = []
+
+    def set_aside(items: Iterator[object]) -> str:
+        lists.append(items)
+        return _GAP
+
+    *pieces, last = json.dumps(content, default=set_aside).split(json.dumps(_GAP))
+    for piece, items in zip(pieces, lists, strict=True):
+        yield f"{piece}["
+        yield from (", " * bool(index) + json.dumps(item) for index, item in enumerate(items))
+        yield "]"
+    yield f"{last}\n"
+
+
+def xml_text(element: ElementTree.Element, depth: int = 0) -> str:
+    ElementTree.indent(element, level=depth)
+    return "  " * depth + _NOT_XML.sub("\ufffd", ElementTree.tostring(element, "unicode")) + "\n"

@@ -1,0 +1,186 @@
+"""The track CSV. See docs/formats.md."""
+
+import csv
+import math
+import os
+import re
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from keepsight.core.box import Box
+from keepsight.core.estimate import Estimate, Status
+from keepsight.errors import InputError
+from keepsight.formats.tables import (
+    MOST_TITLE_LINES,
+    read_lines,
+    records,
+    separator_of,
+    split_like,
+    to_numbers,
+)
+from keepsight.video.pictures import natural_key
+
+HEADER = "frame,time,target,x,y,width,height,angle,confidence,status,given"
+DEFAULT_CATEGORY = "object"
+LAST_FRAME = 20_000_000  # over a week at 30 frames a second
+ABSENT = Estimate(Box(*[math.nan] * 4), 0.0, Status.LOST)
+
+_COLUMNS = HEADER.split(",")
+_NEEDED = frozenset({"frame", "target", *Box._fields})
+_LONGEST_NAME = 500
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_RISKY = ("=", "+", "-", "@", "'")
+_FRAME = re.compile(r"([0-9]{1,12})([.,]0{1,2})?")  # 1.000 could be a thousand
+_FLAGS = {"": False, "0": False, "false": False, "1": True, "true": True}
+
+
+class Row(NamedTuple):
+    """One target on one frame."""
+
+    frame: int
+    time: float | None
+    target: str
+    estimate: Estimate
+    given: bool
+    category: str = DEFAULT_CATEGORY  # the target's class, for exports; the CSV does not hold it
+
+    @property
+    def absent(self) -> bool:
+        """Whether the user marked the target as not there. Its box is then all NaN."""
+        return self.given and self.estimate.status == Status.LOST
+
+
+def check_name(name: object, kind: str) -> str:
+    """A target's name or class, as every format can hold it."""
+    text = name.strip() if isinstance(name, str) else ""
+    if not 0 < len(text) <= _LONGEST_NAME or _UNWRITABLE.search(text):
+        raise InputError(
+            f"a {kind} is one line of 1 to {_LONGEST_NAME} characters, not {ascii(name)[:60]}"
+        )
+    return text
+
+
+class TrackWriter:
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._csv = file, csv.writer(file, lineterminator="\n")
+        self._csv.writerow(_COLUMNS)
+
+    def write(self, rows: Iterable[Row]) -> None:
+        """Write one frame's rows, and hand them to the system so that a kill cannot lose them."""
+        for row in rows:
+            estimate = row.estimate
+            # The user's own boxes keep every digit.
+            form = ".15g" if row.given else ".2f"
+            box = ["" if math.isnan(value) else format(value, form) for value in estimate.box]
+            seconds = "" if row.time is None else f"{row.time:.6f}"
+            angle = "" if estimate.angle is None else f"{estimate.angle:z.1f}"
+            belief = (f"{estimate.confidence:.3f}", estimate.status, int(row.given))
+            self._csv.writerow([row.frame, seconds, _as_text(row.target), *box, angle, *belief])
+        self._file.flush()
+
+
+def _as_text(name: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.startswith(_RISKY) else name
+
+
+def in_order(rows: Iterable[Row]) -> list[Row]:
+    """By frame, and then by target."""
+    rows = list(rows)
+    names = sorted({row.target for row in rows}, key=natural_key)
+    rank = {name: place for place, name in enumerate(names)}
+    return sorted(rows, key=lambda row: (row.frame, rank[row.target]))
+
+
+def is_track_file(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return _find_header(file.read(1 << 16).splitlines()) is not None
+
+
+def _find_header(lines: Iterable[str]) -> tuple[int, list[str]] | None:
+    for index, line in enumerate(islice(lines, MOST_TITLE_LINES)):
+        if not re.search("[a-z]", line, re.I):  # every box file is asked, so pass numbers quickly
+            continue
+        names = [re.sub(r"\(.*\)|\W", "", cell).lower() for cell in split_like(line, line)]
+        if _NEEDED.issubset(names):
+            return index, names
+    return None
+
+
+def read_track(path: str | os.PathLike[str]) -> list[Row]:
+    """The rows of a track CSV, also after a spreadsheet has saved it.
+
+    Raises:
+        InputError: with the line and the cause, for a row that cannot be read for certain.
+    """
+    path = Path(path)
+    lines = read_lines(path)
+    if (header := _find_header(lines)) is None:
+        raise InputError(f"{path} is not a track CSV: it lacks the header {HEADER}")
+    index, names = header
+    if twice := [name for name in _COLUMNS if names.count(name) > 1]:
+        raise InputError(f"{path} has two columns called {twice[0]}")
+    comma_separated = separator_of(lines[index]) == ","
+    fewest = max(count for count, name in enumerate(names, 1) if name in _COLUMNS)
+    rows: dict[tuple[int, str], Row] = {}
+    for place, cells in records(path, lines, index):
+        if len(cells) < fewest or any(cells[len(names) :]):
+            raise InputError(f"{place} has {len(cells)} values; the header has {len(names)}")
+        row = _row(dict(zip(names, cells, strict=False)), place, comma_separated)
+        if rows.setdefault((row.frame, row.target), row) is not row:
+            raise InputError(f"{place}: a second row for {row.target!r} on frame {row.frame}")
+    if not rows:
+        raise InputError(f"{path} holds no rows")
+    return in_order(rows.values())
+
+
+def parse_frame(text: str, place: str) -> int:
+    if not (frame := _FRAME.fullmatch(text)) or int(frame[1]) > LAST_FRAME:
+        raise InputError(
+            f"{place}: frame must be a whole number up to {LAST_FRAME}, with no separators,"
+            f" not {text[:40]!r}"
+        )
+    return int(frame[1])
+
+
+def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
+    def refuse(column: str, wanted: str) -> InputError:
+        return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
+
+    frame = parse_frame(cells["frame"], place)
+    if not (name := cells["target"]):
+        raise refuse("target", "a name")
+    name = name[1:] if name.startswith("'") and name[1:].startswith(_RISKY) else name
+    name = sys.intern(name)  # one copy for all its rows
+    if (given := _FLAGS.get(re.sub(r"[.,]0+$", "", cells.get("given", "").lower()))) is None:
+        raise refuse("given", "0 or 1")
+    try:
+        status = Status(cells.get("status", "").lower() or Status.TRACKING)
+    except ValueError:
+        raise refuse("status", "tracking, occluded or lost") from None
+    time, angle, confidence = (
+        None if math.isnan(value) else value
+        for column in ("time", "angle", "confidence")
+        for value in to_numbers([cells.get(column, "")], place)
+    )
+    if confidence is not None and not 0 <= confidence <= 1:
+        raise refuse("confidence", "from 0 to 1")
+    if not math.isfinite((time or 0) + (angle or 0)):
+        raise InputError(f"{place}: time and angle must be finite")
+
+    box = Box(
+        *to_numbers([cells[side] for side in Box._fields], place, comma_separated=comma_separated)
+    )
+    if all(map(math.isnan, box)):  # also how a person blanks a row to say so
+        return Row(frame, time, name, ABSENT, True)
+    if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):
+        raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
+    if given and status == Status.LOST:
+        return Row(frame, time, name, ABSENT, True)
+    if confidence is not None and not given and not cells.get("status"):  # so perhaps a guess
+        raise refuse("status", "tracking, occluded or lost")
+    estimate = Estimate(box, 1.0 if confidence is None else confidence, status, angle)
+    return Row(frame, time, name, estimate, given)

@@ -1,0 +1,1 @@
+"""`siamfc` and `cfnet`."""

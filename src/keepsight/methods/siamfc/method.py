@@ -1,0 +1,149 @@
+"""`siamfc` and `cfnet`: one embedding for template and search, correlated at three scales."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from keepsight.core.bounds import Bounds
+from keepsight.core.box import Box
+from keepsight.core.correlation import Maps, Regression, hann_window
+from keepsight.core.crop import Window, crop, middle
+from keepsight.core.estimate import Estimate, Presence, logistic
+from keepsight.core.frame import Frame
+from keepsight.core.model import load_model
+from keepsight.core.runtime import Runtime
+from keepsight.core.settings import check_positive, check_shares, check_within
+
+SIAMFC_WEIGHTS = Path(__file__).with_name("siamfc.keepsight")
+CFNET_WEIGHTS = SIAMFC_WEIGHTS.with_stem("cfnet")
+
+_SMALLEST, _LARGEST = 0.2, 5.0  # of the first box
+_FINER = 8  # the response is interpolated to this many points a cell
+
+
+@dataclass(frozen=True)
+class SiamFCSettings:
+    """docs/methods.md explains each setting."""
+
+    scale_step: float = 1.0575
+    scale_penalty: float = 0.978
+    scale_rate: float = 0.52
+    scale_every: int = 2
+    window: float = 0.26
+    tracking_above: float = 0.4
+    lost_after: int = 20
+
+    def __post_init__(self) -> None:
+        check_within(self, scale_step=(1, 2))
+        check_shares(self, "scale_penalty", "scale_rate", "window", "tracking_above")
+        check_positive(self, "scale_every", "lost_after")
+
+
+@dataclass(frozen=True)
+class CFNetSettings(SiamFCSettings):
+    template_rate: float = 0.02
+    learn_every: int = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_shares(self, "template_rate")
+        check_positive(self, "learn_every")
+
+
+class SiamFCMethod:
+    _NAME = "siamfc"
+
+    def __init__(self, frame: Frame, box: Box, settings: SiamFCSettings, runtime: Runtime) -> None:
+        self._model = model = load_model(self._NAME, runtime)
+        self._embed, self._score = model.graph("embed"), model.graph("score")
+        self._side, self._kept = int(model.number("side")), int(model.number("kept"))
+        self._target, self._stride = model.number("target"), model.number("stride")
+        self._settings, self._first, self._box, self._scale = settings, box, box, 1.0
+        self._bounds, self._updates = Bounds(frame, box), 0
+        self._presence = Presence(settings.tracking_above, settings.lost_after)
+        self._kernel = self._template(frame)
+
+    def update(self, frame: Frame, step: float) -> Estimate:
+        settings = self._settings
+        self._updates += 1
+        scales = 1 if self._updates % settings.scale_every else 3
+        factors = (1, 1 / settings.scale_step, settings.scale_step)[:scales]
+        coarse = np.concatenate(
+            [self._score(self._features(frame, factor), self._kernel)[0] for factor in factors]
+        )
+        finer, window = _interpolation(coarse.shape[1])
+        responses = finer @ coarse @ finer.T
+        peaks = responses.max((1, 2))
+        heights = peaks - coarse.min()
+        heights[1:] *= settings.scale_penalty
+        best = int(heights.argmax())
+
+        response = responses[best] - responses[best].min()
+        belief = (
+            response / (response.sum() + 1e-9) * (1 - settings.window) + window * settings.window
+        )
+        row, column = divmod(int(belief.argmax()), len(belief))
+        confidence = logistic(responses[best, row, column])
+
+        pixels = self._stride / _FINER * self._box.size * factors[best] / self._target
+        x, y = np.add(
+            self._box.centre, np.subtract((column, row), len(belief) // 2) * pixels
+        ).tolist()
+        self._scale *= 1 + settings.scale_rate * (factors[best] - 1)
+        self._scale = min(max(self._scale, _SMALLEST), _LARGEST)
+        self._box = self._bounds.around(x, y, *(side * self._scale for side in self._first[2:]))
+        return Estimate(self._box, confidence, self._presence.judge(confidence))
+
+    def _features(self, frame: Frame, factor: float = 1.0) -> Maps:
+        window = Window.around(self._box, self._target / factor, self._side)
+        return self._embed(crop(frame, window)[None])[0]
+
+    def _template(self, frame: Frame) -> Maps:
+        kernel = middle(self._features(frame), self._kept)
+        return kernel / np.float32(kernel.size)
+
+
+class CFNetMethod(SiamFCMethod):
+    """The template is a correlation filter, and a running average."""
+
+    _NAME = "cfnet"
+    _settings: CFNetSettings
+    _unlearnt = 0
+
+    def update(self, frame: Frame, step: float) -> Estimate:
+        estimate, settings = super().update(frame, step), self._settings
+        self._unlearnt += 1
+        if (
+            self._unlearnt >= settings.learn_every
+            and estimate.confidence >= settings.tracking_above
+        ):
+            self._kernel += settings.template_rate * (self._template(frame) - self._kernel)
+            self._unlearnt = 0
+        return estimate
+
+    def _template(self, frame: Frame) -> Maps:
+        features, number = self._features(frame)[0], self._model.number
+        # The layer's lambda is beside a mean over cells, and the regression's beside a sum.
+        ridge = number("ridge") * features[0].size
+        regression = _regression(features.shape[1:], number("sigma"), ridge)
+        taught = regression.solve(regression.transform(features))
+        return middle(regression.weights(taught)[None], self._kept).copy()
+
+
+_regression = cache(Regression)
+
+
+@cache
+def _interpolation(cells: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The matrix that interpolates a line of cells bicubically, and a Hann window of sum 1."""
+    points, margin = (cells - 1) * _FINER + 1, 0.5 - 0.5 / _FINER
+    picture = Image.fromarray(np.eye(cells, dtype=np.float32))
+    finer = picture.resize(
+        (cells, points), Image.Resampling.BICUBIC, (0, margin, cells, cells - margin)
+    )
+    window = hann_window((points, points))
+    return np.asarray(finer), window / window.sum()

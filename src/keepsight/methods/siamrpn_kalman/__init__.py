@@ -1,0 +1,1 @@
+"""`siamrpn-kalman`."""

@@ -1,0 +1,79 @@
+"""`siamrpn-kalman`: the network's box and a Kalman filter's, each weighed by its confidence."""
+
+from dataclasses import dataclass
+
+from keepsight.core.bounds import Bounds
+from keepsight.core.box import Box
+from keepsight.core.crop import crop
+from keepsight.core.estimate import Estimate, Opinion, Presence, Status
+from keepsight.core.frame import Frame
+from keepsight.core.motion import Motion
+from keepsight.core.runtime import Runtime
+from keepsight.core.settings import check_shares, check_within
+from keepsight.methods.siamrpn.anchors import CROPS
+from keepsight.methods.siamrpn.method import Proposer, SiamRPNSettings, search_window
+from keepsight.methods.siamrpn_kalman.rotation import Protractor
+
+_LEAST_CERTAINTY = 0.5
+_USUAL_RATE = 0.02
+_SHARPNESS = 6  # how steeply k1 falls once the score is below its usual level
+
+
+@dataclass(frozen=True)
+class FusionSettings(SiamRPNSettings):
+    """docs/methods.md explains each setting."""
+
+    trust: float = 0.9
+    noise: float = 6.0
+    observe_above: float = 0.9
+    coast_above: float = 0.55
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_shares(self, "trust", "observe_above", "coast_above")
+        check_within(self, noise=(0.01, 1000))
+
+
+class FusionMethod:
+    def __init__(self, frame: Frame, box: Box, settings: FusionSettings, runtime: Runtime) -> None:
+        self._proposer = Proposer(frame, box, settings, runtime)
+        self._settings, self._box, self._bounds = settings, box, Bounds(frame, box)
+        self._presence = Presence(settings.tracking_above, settings.lost_after)
+        self._motion = Motion(box, CROPS.target, settings.noise)
+        self._usual = self._level = 1.0  # the score's running mean, and the last score over it
+        self._coasted, self._observed = 0, box
+        window = search_window(box)
+        self._protractor = Protractor(crop(frame, window), window.to_crop(box))
+
+    def update(self, frame: Frame, step: float) -> Estimate:
+        settings, motion = self._settings, self._motion
+        motion.predict(step)
+        predicted = self._bounds.around(*motion.centre, *self._box[2:])
+        k2 = settings.trust * motion.record**2 / (1 + motion.spread**2)
+        # The search runs ahead of the last box as far as the predictions have earned.
+        ahead = self._box.towards(predicted, motion.record**2)
+        certainty = max(_LEAST_CERTAINTY, self._level**3 / (1 + (motion.reach / 0.4) ** 2))
+        found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
+        # Scores crowd near 1, so a small fall from this target's usual one means a lot.
+        level = self._level = min(1.0, score / (self._usual + 1e-12))
+        k1 = max(score * level**_SHARPNESS, 1e-12)
+
+        fused = found.towards(predicted, k2 / (k1 + k2))  # equations 20 and 21
+        self._box = self._bounds.around(*fused.centre, *fused[2:])
+
+        status = self._presence.judge(score)
+        # To end a coast takes a better score than to avoid one, or the occluder would pass.
+        bar = (1 + settings.observe_above) / 2 if self._coasted else settings.observe_above
+        coasting = level < bar and motion.record >= settings.coast_above
+        self._coasted = self._coasted + 1 if coasting else 0
+        if status == Status.LOST or self._coasted > settings.lost_after:
+            if coasting:  # it did not come out, so look where it went in
+                self._box = self._observed
+            motion.stop_at(self._box)
+        elif not coasting:
+            self._observed = self._box
+            self._usual += _USUAL_RATE * (score - self._usual)
+            angle = self._protractor.measure(pixels, window.to_crop(found).centre)
+            motion.observe(found, angle)
+        opinions = Opinion(found, k1), Opinion(predicted, k2)
+        return Estimate(self._box, score, status, motion.angle, *opinions)

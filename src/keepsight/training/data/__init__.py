@@ -1,0 +1,1 @@
+"""From labelled pictures and videos to batches of training pairs."""

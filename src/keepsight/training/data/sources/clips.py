@@ -1,0 +1,62 @@
+"""Videos and folders of frames with box files."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from keepsight.core.box import Box
+from keepsight.datasets.finding import find_sequences
+from keepsight.datasets.sequence import Sequence
+from keepsight.errors import InputError
+from keepsight.evaluation.runs import scored_frames
+from keepsight.formats.tables import read_numbers
+from keepsight.training.data.sources.labels import Label, Labelled
+from keepsight.video.pictures import list_pictures, read_picture
+
+_LEAST_VISIBLE = 0.6
+_MOST_VIEWS = 200  # evenly spaced over a sequence
+
+
+def find_clips(root: Path, files: list[Path]) -> list[Sequence]:
+    """The sequences that `keepsight evaluate` would find, if any has both frames and boxes."""
+    sequences = find_sequences(root)
+    return sequences if any(s.frames and not s.fault for s in sequences) else []
+
+
+def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelled]:
+    for sequence in sequences:
+        loaded = sequence.load()
+        if loaded.video is None:
+            raise InputError(f"there are no frames for {sequence.truth_file}")
+        shown = np.flatnonzero(~np.isnan(loaded.truth[:, 0]))
+        kept = shown[:: -(-len(shown) // _MOST_VIEWS)].tolist()
+        kind = str(sequence.truth_file.parents[1])  # LaSOT keeps a folder for each class
+        for frame in scored_frames(loaded, only=kept):
+            box = Box(*loaded.truth[frame.number].tolist())
+            yield frame.pixels[..., ::-1], [Label(sequence.name, kind, box)]
+
+
+def find_mot(root: Path, files: list[Path]) -> list[Path]:
+    return [path for path in files if path.parts[-2:] == ("gt", "gt.txt")]
+
+
+def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
+    """MOTChallenge: `frame, id, left, top, width, height, used, class, visibility`, from 1."""
+    for path in label_files:
+        labels = defaultdict(list)
+        for place, row in read_numbers(path):
+            if 0 < len(row) < 6:
+                raise InputError(f"{place}: a MOTChallenge row has 6 numbers or more")
+            ignored = row[6:7] == [0] or (len(row) == 9 and 0 <= row[8] < _LEAST_VISIBLE)
+            if row and not ignored:
+                box = Box(row[2] - 1, row[3] - 1, row[4], row[5])
+                labels[row[0]].append(Label(f"{path}#{row[1]}", str(path), box))
+        pictures = list_pictures(path.parents[1] / "img1")
+        # A set may hold only some of its frames, under their own numbers.
+        named = {int(picture.stem): picture for picture in pictures if picture.stem.isdecimal()}
+        by_name = 0 not in named and labels.keys() <= named.keys()
+        for number, picture in named.items() if by_name else enumerate(pictures, 1):
+            if number in labels:
+                yield read_picture(picture), labels[number]

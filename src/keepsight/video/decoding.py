@@ -1,0 +1,219 @@
+"""Decoding a video file with PyAV, from its start or from any frame."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from fractions import Fraction
+from functools import cached_property, partial
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.video.ledger import Ledger
+from keepsight.video.packet_index import Key, PacketIndex, Placed
+from keepsight.video.upright import Upright
+from keepsight.video.video import Held, Outline, Seek, Video, VideoFrame
+
+MOST_PIXELS = 178_000_000  # in a frame; about Pillow's limit for a picture, and more than 16K
+
+_CHECKED_FRAMES = 6  # how many are decoded to see that timestamps give the order of frames
+
+
+def file_url(path: Path) -> str:
+    """A name that FFmpeg cannot take for another protocol, as it would `clip:1.mp4`."""
+    return f"file:{path.absolute()}"
+
+
+def video_stream(container: InputContainer, name: object) -> VideoStream:
+    stream = container.streams.best("video")
+    if not isinstance(stream, VideoStream) or container.format.name == "tty":
+        raise InputError(f"{name} holds no video")
+    if stream.codec_context is None:
+        raise InputError(f"there is no decoder for the video in {name}")
+    codec = stream.codec_context
+    if codec.width * codec.height > MOST_PIXELS:
+        raise InputError(
+            f"{name} is {codec.width}x{codec.height}; the limit is {MOST_PIXELS:,} pixels a frame"
+        )
+    return stream
+
+
+def fraction(ratio: av.AVRational | None, otherwise: Fraction) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else otherwise
+
+
+class _Survey(NamedTuple):
+    packets: PacketIndex
+    first: av.VideoFrame
+    outline: Outline
+
+
+class VideoFile(Video):
+    def __init__(self, path: Path) -> None:
+        self._path, self.files, self.name = path, [path], path.name
+        with self._open() as stream:
+            self.rate = fraction(stream.guessed_rate or stream.average_rate, self.rate)
+            self.pixel_aspect = fraction(stream.sample_aspect_ratio, self.pixel_aspect)
+            self._stated_end = _stated_end(_container(stream), stream)
+            self.count = stream.frames or round((self._stated_end or 0) * self.rate) or None
+        self._stored_aspect = self.pixel_aspect
+
+    @contextmanager
+    def _open(self) -> Iterator[VideoStream]:
+        try:
+            # The list keeps a playlist from reaching the network.
+            container = av.open(file_url(self._path), options={"protocol_whitelist": "file"})
+        except av.FFmpegError as error:
+            raise InputError(f"cannot read {self._path} as a video: {error.strerror}") from error
+        with container:
+            yield video_stream(container, self._path)
+
+    def numbered(self) -> Iterator[VideoFrame]:
+        with self._open() as stream:
+            ledger, upright = Ledger(stream, self.rate), None
+            for placed, frame in self._from_start(stream, ledger):
+                upright = upright or self._upright(frame)
+                yield VideoFrame(placed.number, placed.time, upright(frame))
+            if fault := ledger.fault(self._stated_end):
+                raise DamagedVideoError(f"{self._path} is damaged: {fault}")
+
+    def _upright(self, first: av.VideoFrame) -> Upright:
+        upright = Upright(first)
+        self.pixel_aspect = self._stored_aspect ** (-1 if upright.turns else 1)
+        return upright
+
+    def _from_start(
+        self, stream: VideoStream, ledger: Ledger
+    ) -> Generator[tuple[Placed, av.VideoFrame]]:
+        """Every frame that decodes. Frame threading stays off, since it hides errors."""
+        stamps: dict[int | None, int | None] = {}
+        frame = None
+        for ordinal, packet in enumerate(chain(_packets(stream, ledger), [None])):
+            if packet is not None:
+                ledger.expect(packet)
+                stamps[ordinal] = packet.pts
+            try:
+                for frame in _decode(stream, packet, ordinal):
+                    yield Placed(frame.pts, *ledger.place(stamps.pop(frame.pts, None))), frame
+            except av.FFmpegError:
+                ledger.errors += 1
+        if frame is None:
+            raise InputError(f"no frame of {self._path} decodes")
+
+    def outline(self) -> Outline:
+        return self._survey.outline
+
+    @cached_property
+    def _survey(self) -> _Survey:
+        with self._open() as stream:
+            ledger = Ledger(stream, self.rate)
+            index = PacketIndex(stream, _packets(stream, ledger), ledger)
+        with self._open() as stream:
+            decoding = Ledger(stream, self.rate)
+            with closing(self._from_start(stream, decoding)) as frames:
+                placed, first = next(frames)
+                rest = (placed for placed, _ in frames)
+                opening = [placed, *islice(rest, _CHECKED_FRAMES - 1)]
+                if not index.agrees_with(opening):
+                    index.renumber(chain(opening, rest))
+                    ledger = decoding
+        fault = ledger.fault(self._stated_end)
+        keyframes = [key.number for key in index.keys]
+        fault = fault and f"{self._path} is damaged: {fault}"
+        return _Survey(
+            index, first, Outline(index.times, keyframes, self._upright(first).size, fault)
+        )
+
+    @contextmanager
+    def seeker(self) -> Iterator[Seek]:
+        index, first, _ = self._survey
+        with ExitStack() as stack:
+            yield _Seeker(lambda: stack.enter_context(self._open()), stack, index, Upright(first))
+
+
+class _Seeker:
+    """One decoder that goes to any frame."""
+
+    def __init__(
+        self,
+        open_stream: Callable[[], VideoStream],
+        stack: ExitStack,
+        index: PacketIndex,
+        upright: Upright,
+    ) -> None:
+        self._open, self._stack, self._index, self._upright = open_stream, stack, index, upright
+        self._stream = open_stream()
+
+    def __call__(self, start: int) -> Iterator[Held]:
+        # Decoding cannot begin on a damaged keyframe, and an intra refresh takes a while.
+        for key in self._index.keys_before(start):
+            frames = self._from_key(key, start)
+            if (first := next(frames, None)) and first.number <= start:
+                break
+        if first:
+            yield first
+            yield from frames
+
+    def _from_key(self, key: Key, start: int) -> Iterator[Held]:
+        index, number = self._index, key.number - 1
+        packets = chain(self._packets_from(key), [None])
+        codec = self._stream.codec_context
+        for ordinal, packet in enumerate(packets, key.ordinal):
+            if index.skippable:
+                codec.skip_frame = "NONREF" if 0 <= index.number(ordinal) < start else "DEFAULT"
+            with suppress(av.FFmpegError):
+                for frame in _decode(self._stream, packet, ordinal):
+                    found = number + 1 if frame.pts is None else index.number(frame.pts)
+                    if number < found < len(index.times):
+                        number = found
+                        yield Held(number, index.times[number], partial(self._upright, frame))
+
+    def _packets_from(self, key: Key) -> Iterator[av.Packet[Any]]:
+        """Containers seek only roughly, or not at all, so the packet itself is looked for."""
+        for stamp in key.stamps:
+            with suppress(av.FFmpegError):
+                _container(self._stream).seek(stamp, stream=self._stream)
+                packets = dropwhile(key.comes_after, _packets(self._stream))
+                if (packet := next(packets, None)) is not None and key.matches(packet):
+                    return chain([packet], packets)
+        self._stack.close()
+        self._stream = self._open()
+        return islice(_packets(self._stream), key.ordinal, None)
+
+
+def _container(stream: VideoStream) -> InputContainer:
+    assert isinstance(stream.container, InputContainer)
+    return stream.container
+
+
+def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
+    """When the file says that its pictures end, in seconds on the stream's own clock."""
+    if stream.duration and stream.time_base:
+        return float((stream.duration + (stream.start_time or 0)) * stream.time_base)
+    try:
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))  # Matroska
+    except KeyError, ValueError:
+        alone = len(container.streams) == 1  # or the container's length may be the sound's
+        return container.duration / av.time_base if alone and container.duration else None
+    return hours * 3600 + minutes * 60 + seconds
+
+
+def _packets(stream: VideoStream, ledger: Ledger | None = None) -> Iterator[av.Packet[Any]]:
+    try:
+        yield from (packet for packet in _container(stream).demux(stream) if packet.size)
+    except av.FFmpegError:
+        if ledger:
+            ledger.errors += 1
+
+
+def _decode(
+    stream: VideoStream, packet: av.Packet[Any] | None, ordinal: int
+) -> list[av.VideoFrame]:
+    """None drains the decoder. Each frame's `pts` is the ordinal of the packet that it came in."""
+    if packet is not None:
+        packet.pts = ordinal
+    return stream.decode(packet)

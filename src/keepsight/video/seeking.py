@@ -1,0 +1,106 @@
+"""Reading a part of a video, forwards or backwards, and single frames in any order."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+
+from keepsight.errors import DamagedVideoError
+from keepsight.video.video import Held, Outline, Seek, Video, VideoFrame, undecoded
+
+_HELD_BYTES = 384 << 20  # 129 frames of 1080p, so a keyframe every 250 costs only two passes
+_SHORTEST_PASS = 16  # frames; each pass backwards costs a seek
+_NEAR = 12  # frames; within this, a request counts as a step and not as a jump
+
+
+def read_range(video: Video, frames: range) -> Iterator[VideoFrame]:
+    """These frames, as far as the video has them. The range's step is 1 or -1.
+
+    Raises:
+        DamagedVideoError: after the last good frame, if any of them did not decode.
+    """
+    expected, missing = frames.start, list[int]()
+    from_start = frames.start == 0 and frames.step == 1  # which needs no index
+    for frame in video.numbered() if from_start else _sought(video, frames):
+        if not video.live:
+            missing += (n for n in range(expected, frame.number, frames.step) if n in frames)
+        expected = frame.number + frames.step
+        if frame.number in frames:
+            yield frame
+        if from_start and expected >= frames.stop:
+            break
+    fault = None
+    if not from_start:
+        times, _, _, whole_fault = video.outline()
+        missing += range(expected, min(frames.stop, len(times)), frames.step)
+        fault = whole_fault if max(frames[0], frames[-1]) >= len(times) - 1 else None
+    if missing:
+        lost = f"{video.name} is damaged: {undecoded(sorted(missing))}"
+        fault = f"{lost}; {fault}" if fault else lost
+    if fault:
+        raise DamagedVideoError(fault)
+
+
+def _sought(video: Video, frames: range) -> Iterator[VideoFrame]:
+    outline = video.outline()
+    with video.seeker() as seek:
+        if frames.step == 1:
+            yield from map(Held.shown, _between(seek, frames.start, frames.stop))
+            return
+        # Frames decode only forwards, so a stretch is held at a time, the last first.
+        stop = min(frames.start + 1, len(outline.times))
+        while stop > frames[-1]:
+            keyframe = outline.keyframe_before(max(stop - _SHORTEST_PASS, 0))
+            start = max(keyframe, stop - _capacity(outline), frames[-1])
+            held = list(_between(seek, start, stop))
+            while held:
+                yield held.pop().shown()
+            stop = start
+
+
+def _between(seek: Seek, start: int, stop: int) -> Iterator[Held]:
+    for held in takewhile(lambda held: held.number < stop, seek(start)):
+        if held.number >= start:
+            yield held
+        if held.number == stop - 1:
+            return
+
+
+def _capacity(outline: Outline) -> int:
+    """How many frames may be held. Most decoders take a byte and a half for a pixel."""
+    return min(max(2, _HELD_BYTES * 2 // (3 * outline.size[0] * outline.size[1])), 1000)
+
+
+class FrameCache:
+    """Frames in any order, and quickly when each is near the one before. For one thread."""
+
+    def __init__(self, outline: Outline, seek: Seek, most: int = 96) -> None:
+        self._outline, self._seek, self._most = outline, seek, min(most, _capacity(outline))
+        self._held: OrderedDict[int, Held] = OrderedDict()
+        self._frames: Iterator[Held] = iter(())
+        # `_frames` gives every frame from `_start` on, and has come as far as `_position`.
+        self._start = self._position = self._asked = -2 * _NEAR
+
+    def get(self, number: int, give_up: Callable[[], bool] = bool) -> VideoFrame | None:
+        """None if the frame does not decode, or as soon as `give_up()` is true."""
+        if number not in self._held:
+            coming = max(self._start, self._position + 1)
+            if not coming <= number <= coming + _NEAR:
+                self._restart(number)
+            while self._position < number and not give_up():
+                if (held := next(self._frames, None)) is None:
+                    break
+                self._position, self._held[held.number] = held.number, held
+                self._held.move_to_end(held.number)
+                if len(self._held) > self._most:
+                    self._held.popitem(last=False)
+        self._asked = number
+        if number not in self._held:
+            return None
+        self._held.move_to_end(number)
+        return self._held[number].shown()
+
+    def _restart(self, number: int) -> None:
+        start = number
+        if 0 < self._asked - number <= _NEAR:  # stepping back, so the frames before will be wanted
+            start = max(self._outline.keyframe_before(number), number - self._most // 3)
+        self._frames, self._start, self._position = self._seek(start), start, -1

@@ -1,0 +1,178 @@
+"""Videos: a file, or a folder of pictures."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepsight.core.frame import FrameConverter
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.video.pictures import colour_pixels, is_picture, list_pictures, open_picture
+
+_LIVE = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://.+|camera:.+")
+
+
+class VideoFrame(NamedTuple):
+    number: int  # from 0, in display order; a damaged frame's number is skipped
+    time: float | None  # seconds from the first frame; None for pictures
+    pixels: NDArray[np.uint8]  # (height, width, 3), BGR
+
+
+class Held(NamedTuple):
+    """A frame as its decoder gave it, which is often half the size of its BGR pixels."""
+
+    number: int
+    time: float | None
+    pixels: Callable[[], NDArray[np.uint8]]
+
+    def shown(self) -> VideoFrame:
+        return VideoFrame(self.number, self.time, self.pixels())
+
+
+Seek = Callable[[int], Iterator[Held]]
+"""Gives the frames from this number on, after any earlier ones that it had to decode.
+
+Each call ends the iterator of the call before.
+"""
+
+
+class Outline(NamedTuple):
+    """What seeking needs to know of a whole video."""
+
+    times: Sequence[float | None]  # of every frame, damaged ones too
+    keyframes: Sequence[int]  # where decoding can begin; the first is 0
+    size: tuple[int, int]  # width and height
+    fault: str | None = None  # damage that shows without decoding, such as a missing end
+
+    def keyframe_before(self, number: int) -> int:
+        return self.keyframes[bisect_right(self.keyframes, number) - 1]
+
+
+def undecoded(numbers: Sequence[int]) -> str:
+    listed = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
+    return f"{len(numbers)} of its frames did not decode ({listed})"
+
+
+class Video(ABC):
+    """Frames as a player shows them, decoded one at a time. Each iteration starts anew.
+
+    Damaged frames are left out, and `DamagedVideoError` is raised after the last good one.
+    """
+
+    name = "video"
+    files: Sequence[Path] = ()
+    live = False  # a camera or a stream, which can be read only forwards and may skip frames
+    count: int | None = None  # as the file states it: good for a progress bar, and not exact
+    rate = Fraction(30)
+    pixel_aspect = Fraction(1)
+
+    @abstractmethod
+    def numbered(self) -> Iterator[VideoFrame]:
+        """Each frame with its number and time."""
+
+    def outline(self) -> Outline:
+        raise InputError(f"{self.name} can be read only forwards, from its first frame")
+
+    def seeker(self) -> AbstractContextManager[Seek]:
+        """For a video that has an outline."""
+        raise NotImplementedError
+
+    def length(self) -> int:
+        """How many frames there are."""
+        return len(self.outline().times)
+
+    def timed(self) -> Iterator[tuple[float | None, NDArray[np.uint8]]]:
+        return ((frame.time, frame.pixels) for frame in self.numbered())
+
+    def __iter__(self) -> Iterator[NDArray[np.uint8]]:
+        return (frame.pixels for frame in self.numbered())
+
+
+class Pictures(Video):
+    def __init__(self, files: Sequence[Path]) -> None:
+        self.files, self.count = files, len(files)
+        if files:
+            self.name = files[0].resolve().parent.name if len(files) > 1 else files[0].name
+
+    def length(self) -> int:
+        return len(self.files)
+
+    def numbered(self) -> Iterator[VideoFrame]:
+        convert, faults = FrameConverter("rgb"), []
+        for number, path in enumerate(self.files):
+            try:
+                pixels = colour_pixels(open_picture(path), convert, "BGR")
+            except InputError as error:
+                faults.append(str(error))
+            else:
+                yield VideoFrame(number, None, pixels)
+        if faults:
+            more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+            raise DamagedVideoError(faults[0] + more)
+
+    def outline(self) -> Outline:
+        return self._outline
+
+    @cached_property
+    def _outline(self) -> Outline:
+        height, width = next(iter(self)).shape[:2]
+        return Outline([None] * len(self.files), range(len(self.files)), (width, height))
+
+    @contextmanager
+    def seeker(self) -> Iterator[Seek]:
+        convert = FrameConverter("rgb")
+
+        def seek(start: int) -> Iterator[Held]:
+            for number in range(start, len(self.files)):
+                with suppress(InputError):
+                    pixels = colour_pixels(open_picture(self.files[number]), convert, "BGR")
+                    yield Held(number, None, pixels.copy)
+
+        next(seek(0), None)  # the first picture sets the depth of 16-bit ones
+        yield seek
+
+
+def read_video(path: str | os.PathLike[str]) -> Video:
+    """Open a video file, or a folder of pictures in natural order.
+
+    Raises:
+        InputError: when there is no such video, or it cannot be read.
+    """
+    path = Path(path)
+    if path.is_dir():
+        if not (files := list_pictures(path)):
+            raise InputError(f"the folder {path} holds no pictures")
+        return Pictures(files)
+    if not path.is_file():
+        raise InputError(f"there is no video file or folder at {path}")
+    if is_picture(path):
+        return Pictures([path])
+    from keepsight.video.decoding import VideoFile  # late, as pictures need no PyAV
+
+    return VideoFile(path)
+
+
+def is_live(source: str) -> bool:
+    """Whether the text names a camera or a stream, and no file."""
+    return bool(_LIVE.fullmatch(source)) and not os.path.exists(source)  # noqa: PTH110
+
+
+def read_stream(source: str) -> Video:
+    """A network stream by its URL, or a camera as `camera:0`. Each iteration connects anew.
+
+    Frames are skipped, and keep their numbers, when the reader would otherwise fall behind.
+    """
+    if not _LIVE.fullmatch(source):
+        raise InputError("a stream is camera:N, or an http, rtsp, rtmp, rtp, srt, tcp or udp URL")
+    from keepsight.video.live import LiveVideo
+
+    return LiveVideo(source)

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keepsight import InputError
+from keepsight.formats.box_file import read_boxes
+
+NONE = [np.nan] * 4
+BOXES = [[1.5, 2, 30, 40], [5, 6, 70, 80]]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("boxes") / "truth.txt"
+
+    def read(text, frames=None):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_boxes(path, frames)
+
+    return read
+
+
+@given(
+    st.lists(
+        st.tuples(st.floats(-99, 99), st.floats(-99, 99), st.floats(1, 99), st.floats(1, 99)),
+        min_size=1,
+        max_size=5,
+    ),
+    st.sampled_from([",", "\t", " ", ";", ", ", "  ", "|"]),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    st.sampled_from(["", "\ufeff", "Tracker run 3\n\n", "# boxes\n"]),
+    st.booleans(),
+)
+def test_any_style_reads_alike(read, boxes, separator, ending, title, header):
+    rows = [("X", "Y", "Width", "Height")] * header + boxes
+    text = title + "".join(separator.join(map(str, row)) + ending for row in rows)
+    assert read(text).tolist() == read(text, len(boxes)).tolist() == list(map(list, boxes))
+
+
+@given(st.text('0123456789,;.\t \n\n-exnam#"', max_size=40), st.sampled_from([None, 2]))
+def test_any_text_gives_boxes_or_a_named_error(read, text, frames):
+    try:
+        outcome = read(text, frames).shape[1] == 4
+    except InputError as error:
+        outcome = "truth.txt" in str(error)
+    assert outcome
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,5;2;30;40\n5;6;70;80",
+        "1,5\t2\t30\t40\n5\t6\t70\t80",
+        '"1.5","2","30","40"\n"5","6","70","80"',
+        "1.5,2,30,40,\n,,,\n5,6,70,80,\n,,,\n",
+        "1.5,2,30,40\n5\t6\t70\t80",
+        "frame,h,w,x,y\n0,40,30,1.5,2\n1,80,70,5,6",
+        'x (px);y (px);w;h;note\n1,5;2;30;40;"a; b"\n5;6;70;80;',
+        "xmin,ymin,xmax,ymax\n1.5,2,31.5,42\n5,6,75,86",
+        "cx,cy,w,h\n16.5,22,30,40\n40,46,70,80",
+        "1.5,2,31.5,2,31.5,42,1.5,42\n5,46,40,6,75,46,40,86",
+    ],
+)
+def test_other_forms(read, text):
+    assert read(text, 2).tolist() == BOXES
+
+
+@pytest.mark.parametrize(
+    "row", ["NaN,NaN,NaN,NaN", "nan", "0,0,0,0", "0", "", ",,,", "-1,-1,-1,-1"]
+)
+def test_rows_with_no_target(read, row):
+    np.testing.assert_equal(read(f"1.5,2,30,40\n{row}\n5,6,70,80\n", 3), [BOXES[0], NONE, BOXES[1]])
+
+
+def test_vot_masks(read):
+    # In a 4x3 rectangle: the middle two pixels of row 1; and nothing.
+    np.testing.assert_equal(read("m10,20,4,3,5,2,5\nm0,0,0,0,0"), [[11, 21, 2, 1], NONE])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,2,3,4\n1,2,3,4", "truth.txt has 2 rows of boxes, but there are 3 frames"),
+        ("1,2,3,4\n1,2,3,4\n\n\n\n", "2 rows of boxes, but there are 3"),
+        ("1,2,3,4\n" * 4, "4 rows of boxes, but there are 3"),
+        ("1,2,3,4\n1,2,3\n1,2,3,4", "line 2 has 3 values"),
+        ("1,2,3,4\n1,2,x,4\n1,2,3,4", "line 2: expected numbers"),
+        ("1,2,3o,4\n1,2,3,4\n1,2,3,4", "line 1: expected numbers"),
+        ("0,1,2,3,4\n" * 3, "5 values"),
+        ("1,2,3,4,5,6\n" * 3, "6 values"),
+        ("1.200;2,5;3;4\n" * 3, "1.200 is ambiguous"),
+        ("#DIV/0!,2,3,4\n" * 3, "line 1: expected numbers"),
+        ('x,y,w,h\n"1,200",2,3,4', "1,200 is ambiguous"),
+        ("", "no boxes"),
+        ("1,2,3,4".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_faults_are_named(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, 3)
