@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from keepsight.methods.siamrpn.method import SiamRPNSettings
     from keepsight.methods.siamrpn_kalman.method import FusionSettings
     from keepsight.tracker import Tracker
-    from keepsight.video.video import Video, read_stream, read_video
+    from keepsight.video.opening import read_stream, read_video
+    from keepsight.video.video import Video
 
 __all__ = [
     "Box",
@@ -78,9 +79,9 @@ _HOMES = {
     "batch": "jobs.batch",
     "evaluate": "evaluation.evaluate",
     "export": "formats.export",
-    "read_stream": "video.video",
+    "read_stream": "video.opening",
     "read_track": "formats.track_file",
-    "read_video": "video.video",
+    "read_video": "video.opening",
     "track": "jobs.track",
 }
 

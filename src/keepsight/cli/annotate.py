@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.annotate.session import Session
     from keepsight.files import check_outputs
     from keepsight.tracker import TrackerConfig
-    from keepsight.video.video import is_live, read_video
+    from keepsight.video.opening import is_live, read_video
 
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")

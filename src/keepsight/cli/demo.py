@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import Job
     from keepsight.video.encoding import VideoWriter
-    from keepsight.video.video import read_video
+    from keepsight.video.opening import read_video
 
     # The names are the demo's own, so that it overwrites nothing of the user's.
     clip, table, render = (

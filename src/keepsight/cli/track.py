@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.jobs.targets import parse_frames, parse_targets
     from keepsight.jobs.track import Job
     from keepsight.tracker import TrackerConfig
-    from keepsight.video.video import is_live, read_stream, read_video
+    from keepsight.video.opening import is_live, read_stream, read_video
 
     live = is_live(options.video)
     if not options.box:

@@ -13,7 +13,8 @@ from keepsight.files import safe_name
 from keepsight.formats.box_file import Boxes, read_boxes
 from keepsight.formats.tables import read_numbers
 from keepsight.formats.track_boxes import track_boxes
-from keepsight.video.video import Pictures, Video, read_video
+from keepsight.video.opening import read_video
+from keepsight.video.video import Pictures, Video
 
 # OTB ships these with more frames than it scores: how many, and the range that has truth.
 _OTB_RANGES = {

@@ -12,9 +12,10 @@ from keepsight.files import check_new_folder, check_outputs, new_folder, write_a
 from keepsight.formats import cvat, detection, label_studio, mot, otb
 from keepsight.formats.labels import Footage, Labels, Layout
 from keepsight.formats.track_file import Row, TrackWriter, in_order
+from keepsight.video.opening import read_video
 from keepsight.video.pictures import picture_file
 from keepsight.video.seeking import read_range
-from keepsight.video.video import Video, read_video
+from keepsight.video.video import Video
 
 _LAYOUTS: dict[str, Callable[[Labels], Layout]] = {
     "otb": otb.lay_out,

@@ -20,7 +20,7 @@ from keepsight.jobs.targets import Target
 from keepsight.jobs.track import Job
 from keepsight.jobs.workers import CRASHED, Workers, check_workers
 from keepsight.tracker import TrackerConfig
-from keepsight.video.video import read_video
+from keepsight.video.opening import read_video
 
 PathName = str | os.PathLike[str]
 

@@ -11,8 +11,9 @@ from keepsight.jobs.legs import Start, stretches, sweep
 from keepsight.jobs.spans import Track
 from keepsight.jobs.targets import Target, check_count, check_frames
 from keepsight.tracker import Tracker, TrackerConfig, check_box
+from keepsight.video.opening import read_video
 from keepsight.video.pictures import natural_key
-from keepsight.video.video import Video, VideoFrame, read_video
+from keepsight.video.video import Video, VideoFrame
 
 
 class Finished(NamedTuple):

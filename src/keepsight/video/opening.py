@@ -1,0 +1,48 @@
+"""Opening a video by its path or URL."""
+
+import os
+import re
+from pathlib import Path
+
+from keepsight.errors import InputError
+from keepsight.video.pictures import is_picture, list_pictures
+from keepsight.video.video import Pictures, Video
+
+_LIVE = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://.+|camera:.+")
+
+
+def read_video(path: str | os.PathLike[str]) -> Video:
+    """Open a video file, or a folder of pictures in natural order.
+
+    Raises:
+        InputError: when there is no such video, or it cannot be read.
+    """
+    path = Path(path)
+    if path.is_dir():
+        if not (files := list_pictures(path)):
+            raise InputError(f"the folder {path} holds no pictures")
+        return Pictures(files)
+    if not path.is_file():
+        raise InputError(f"there is no video file or folder at {path}")
+    if is_picture(path):
+        return Pictures([path])
+    from keepsight.video.decoding import VideoFile  # late, as pictures need no PyAV
+
+    return VideoFile(path)
+
+
+def is_live(source: str) -> bool:
+    """Whether the text names a camera or a stream, and no file."""
+    return bool(_LIVE.fullmatch(source)) and not os.path.exists(source)  # noqa: PTH110
+
+
+def read_stream(source: str) -> Video:
+    """A network stream by its URL, or a camera as `camera:0`. Each iteration connects anew.
+
+    Frames are skipped, and keep their numbers, when the reader would otherwise fall behind.
+    """
+    if not _LIVE.fullmatch(source):
+        raise InputError("a stream is camera:N, or an http, rtsp, rtmp, rtp, srt, tcp or udp URL")
+    from keepsight.video.live import LiveVideo
+
+    return LiveVideo(source)
