@@ -1,7 +1,9 @@
 """One sequence of a data set: where its frames and truth are, and how to read them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
