@@ -4,7 +4,6 @@ from helpers import write_boxes, write_pictures, write_video
 
 from keepsight import InputError
 from keepsight.datasets.finding import find_sequences
-from keepsight.evaluation.runs import scored_frames
 
 
 def frames(count):
@@ -20,7 +19,7 @@ def outline(root):
     found = {}
     for sequence in find_sequences(root):
         loaded = sequence.load()
-        shown = list(scored_frames(loaded))
+        shown = list(loaded.frames())
         assert len(shown) == len(loaded.truth)
         present = np.count_nonzero(~np.isnan(loaded.truth[:, 0]))
         found[sequence.name] = round(shown[0].pixels.mean()), len(shown), present

@@ -46,7 +46,7 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".txt", ".csv", ".tsv") and not _NOT_BOXES.fullmatch(path.stem)
 
 
-def find_sequences(root: Path) -> list[Sequence]:
+def find_sequences(root: Path, split: str | None = None) -> list[Sequence]:
     """Every sequence at or below `root`, in natural order. Those with no truth have a `fault`."""
     if not root.is_dir():
         raise InputError(f"there is no data set folder at {root}")
@@ -57,6 +57,13 @@ def find_sequences(root: Path) -> list[Sequence]:
     found = [each for sequence in found for each in _by_target(sequence)]
     uses = Counter(sequence.name.casefold() for sequence in found)
     named = [s if uses[s.name.casefold()] == 1 else _named_by_path(s, root) for s in found]
+    if split is not None:
+        lists = {name: root / f"{name}ing_set.txt" for name in ("test", "train")}
+        lists = {name: path for name, path in lists.items() if path.exists()}
+        if split not in lists:
+            raise InputError(f"{root} has no split {split!r}; it has {', '.join(lists) or 'none'}")
+        listed = lists[split].read_text().split()
+        named = [replace(each, split=split) for each in named if each.name in listed]
     return sorted(named, key=lambda sequence: natural_key(sequence.name))
 
 

@@ -16,7 +16,7 @@ from keepsight.formats.box_file import Boxes, read_boxes
 from keepsight.formats.tables import read_numbers
 from keepsight.formats.track_boxes import track_boxes
 from keepsight.video.opening import read_video
-from keepsight.video.video import Pictures, Video
+from keepsight.video.video import Pictures, Video, VideoFrame
 
 # OTB ships these with more frames than it scores: how many, and the range that has truth.
 _OTB_RANGES = {
@@ -59,6 +59,21 @@ class Loaded(NamedTuple):
         """False for a test split, where only the first box is public."""
         return bool(np.count_nonzero(~np.isnan(self.truth[:, 0])) > 1)
 
+    def frames(self, only: list[int] | None = None) -> Iterator[VideoFrame]:
+        """The frames that `truth` describes, numbered from 0, or `only` some of them."""
+        assert self.video
+        if only and isinstance(self.video, Pictures):
+            few = Pictures([self.video.files[self.skipped + number] for number in only])
+            yield from (frame._replace(number=only[frame.number]) for frame in few.numbered())
+            return
+        wanted, count = set(only or range(len(self.truth))), 0
+        for frame in islice(self.video.numbered(), self.skipped, None):
+            count += 1
+            if (number := frame.number - self.skipped) in wanted:
+                yield frame._replace(number=number)
+        if count != len(self.truth):
+            raise InputError(f"the truth has {len(self.truth)} rows, but {count} frames decode")
+
 
 @dataclass(frozen=True)
 class Sequence:
@@ -72,6 +87,7 @@ class Sequence:
     attributes: tuple[str, ...] = ()
     fault: str | None = None
     target: str | None = None  # whose rows are the truth, if the file is a track CSV
+    split: str | None = None  # such as "test"
 
     def load(self, length: int | None = None) -> Loaded:
         """`length` is the number of frames, where the data set has none to count."""

@@ -1,7 +1,7 @@
 """Other trackers' saved boxes, and tables that go by a sequence's name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def look_up[T](table: Mapping[str, T], name: str) -> T | None:
     return table.get(key, table.get(_OTB_ALIASES.get(key, key)))
 
 
-def result_files(folder: Path) -> dict[str, Path]:
+def result_files(folder: Path, names: Iterable[str] = ()) -> dict[str, Path]:
     """`SEQUENCE.txt`, or `SEQUENCE/SEQUENCE_001.txt` as for GOT-10k, by `name_key`."""
     if not folder.is_dir():
         raise InputError(f"there is no results folder at {folder}")
@@ -32,7 +32,12 @@ def result_files(folder: Path) -> dict[str, Path]:
     for path in files.values():
         with suppress(InputError, OSError):  # reported when the file is read for its sequence
             parts |= dict.fromkeys(_targets(path), path)
-    return nested | parts | files
+    return _by_name(nested | parts | files, names)
+
+
+def _by_name[T](table: dict[str, T], names: Iterable[str]) -> dict[str, T]:
+    found = {name: entry for name in names if (entry := look_up(table, name)) is not None}
+    return found if names else table
 
 
 def _targets(path: Path) -> dict[str, str]:
@@ -54,7 +59,7 @@ def read_result(path: Path, loaded: Loaded) -> Boxes:
     return read_boxes(path, length)
 
 
-def read_attributes(path: Path) -> dict[str, tuple[str, ...]]:
+def read_attributes(path: Path, sequences: Iterable[str] = ()) -> dict[str, tuple[str, ...]]:
     """Each sequence's attributes, by `name_key`. See docs/formats.md."""
     rows = iter(read_lines(path))
     for header in rows:
@@ -73,7 +78,7 @@ def read_attributes(path: Path) -> dict[str, tuple[str, ...]]:
         else:
             found = [title for title, cell in zip(titles, cells, strict=False) if cell == "1"]
         table[name_key(cells[names[0]])] = tuple(filter(None, found))
-    return table
+    return _by_name(table, sequences)
 
 
 def _matching(pattern: str, titles: list[str]) -> list[int]:

@@ -10,7 +10,6 @@ from keepsight.core.box import Box
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.errors import InputError
-from keepsight.evaluation.runs import scored_frames
 from keepsight.formats.tables import read_numbers
 from keepsight.training.data.sources.labels import Label, Labelled
 from keepsight.video.pictures import list_pictures, read_picture
@@ -33,7 +32,7 @@ def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelle
         shown = np.flatnonzero(~np.isnan(loaded.truth[:, 0]))
         kept = shown[:: -(-len(shown) // _MOST_VIEWS)].tolist()
         kind = str(sequence.truth_file.parents[1])  # LaSOT keeps a folder for each class
-        for frame in scored_frames(loaded, only=kept):
+        for frame in loaded.frames(only=kept):
             box = Box(*loaded.truth[frame.number].tolist())
             yield frame.pixels[..., ::-1], [Label(sequence.name, kind, box)]
 
