@@ -1,5 +1,6 @@
 """`Tracker`: checks the user's input, and hands it to a method."""
 
+import copy
 import hashlib
 import math
 import os
@@ -24,6 +25,8 @@ from keepsight.methods import MethodTracker, find_method
 
 class Tracker:
     """Follows one object from the box that it has in `frame`.
+
+    A copy or a pickle is an independent tracker that goes on identically, with the same network.
 
     Args:
         frame: a PIL image, or a uint8 or uint16 array that is gray or has 3 or 4 channels.
@@ -77,6 +80,9 @@ class Tracker:
     def correct(self, frame: Picture, box: Iterable[SupportsFloat]) -> Estimate:
         """Go on from this box, and learn the target's looks anew from it."""
         return self._start(self._checked(frame), box)
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def _start(self, frame: Frame, box: Iterable[SupportsFloat]) -> Estimate:
         given = check_box(box, *self._size)

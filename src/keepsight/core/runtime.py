@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from keepsight.errors import InputError
+
+Shapes = Mapping[str, Sequence[int | str | None]]
+"""A graph's inputs or outputs by name, in order. A length that is no number is free."""
 
 _MOST_THREADS = 256
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -52,11 +56,12 @@ class Graph:
             self._session = onnxruntime.InferenceSession(content, options, [_CPU])
         else:
             self._session = _on_gpu(content, options, runtime.device)
-        self.inputs: list[str] = [node.name for node in self._session.get_inputs()]
-        self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
+        self.inputs: Shapes = {node.name: node.shape for node in self._session.get_inputs()}
+        self.outputs: Shapes = {node.name: node.shape for node in self._session.get_outputs()}
+        self._wanted = list(self.outputs)
 
     def __call__(self, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        return self._session.run(self.outputs, dict(zip(self.inputs, arrays, strict=True)))
+        return self._session.run(self._wanted, dict(zip(self.inputs, arrays, strict=True)))
 
 
 def _on_gpu(content: bytes, options: Any, device: str) -> Any:

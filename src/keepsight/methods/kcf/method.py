@@ -11,6 +11,7 @@ from keepsight.core.box import Box
 from keepsight.core.correlation import (
     Kernel,
     Regression,
+    Shape,
     Spectrum,
     gaussian_kernel,
     linear_kernel,
@@ -48,7 +49,7 @@ class DCFSettings:
 
     def kernel(self, values: int) -> Kernel:
         """Divided by the number of values, as the Gaussian's distance is, so `ridge` suits both."""
-        return lambda x, z, shape: linear_kernel(x, z, shape) / values
+        return partial(_mean_product, values=values)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class KCFSettings(DCFSettings):
 
     def kernel(self, values: int) -> Kernel:
         return partial(gaussian_kernel, sigma=self.kernel_sigma)
+
+
+def _mean_product(x: Spectrum, z: Spectrum, shape: Shape, values: int) -> Spectrum:
+    return linear_kernel(x, z, shape) / values
 
 
 class FilterMethod:

@@ -59,9 +59,16 @@ class SiamFCMethod:
 
     def __init__(self, frame: Frame, box: Box, settings: SiamFCSettings, runtime: Runtime) -> None:
         self._model = model = load_model(self._NAME, runtime)
-        self._embed, self._score = model.graph("embed"), model.graph("score")
         self._side, self._kept = int(model.number("side")), int(model.number("kept"))
         self._target, self._stride = model.number("target"), model.number("stride")
+        self._embed = model.graph("embed").expect(
+            {"crop": [1, 3, self._side, self._side]}, {"features": [1, None, None, None]}
+        )
+        features = self._embed.outputs["features"]
+        self._score = model.graph("score").expect(
+            {"features": features, "kernel": [*features[:2], self._kept, self._kept]},
+            {"logits": [1, None, None]},
+        )
         self._settings, self._first, self._box, self._scale = settings, box, box, 1.0
         self._bounds, self._updates = Bounds(frame, box), 0
         self._presence = Presence(settings.tracking_above, settings.lost_after)

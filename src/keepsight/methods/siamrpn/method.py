@@ -54,9 +54,17 @@ class Proposer:
 
     def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
         model = load_model("siamrpn", runtime)
-        self._settings, self._search = settings, model.graph("search")
+        embed = model.graph("template").expect(
+            {"crop": [1, 3, CROPS.template, CROPS.template]},
+            {"class_kernels": [None] * 5, "offset_kernels": [None] * 5},
+        )
+        self._search = model.graph("search").expect(
+            {"crop": [1, 3, CROPS.search, CROPS.search], **embed.outputs},
+            {"scores": [1, len(_ANCHORS)], "offsets": [1, len(_ANCHORS), 4]},
+        )
+        self._settings = settings
         template = crop(frame, Window.around(box, CROPS.target, CROPS.template))
-        self._kernels = model.graph("template")(template[None])
+        self._kernels = embed(template[None])
         # A box that is always a little too large widens the next crop, and so grows without end.
         # The first frame shows how far this target's proposals are off.
         self._correction = np.ones(4, np.float32)

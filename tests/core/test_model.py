@@ -1,0 +1,120 @@
+import copy
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import onnx
+import pytest
+
+from keepsight import InputError, Tracker
+from keepsight.core.model import load_model, pack_model
+from keepsight.core.runtime import Graph, Runtime
+from keepsight.methods import METHODS
+
+NETWORKS = [name for name, method in METHODS.items() if method.weights]
+COPIERS = [copy.copy, copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))]
+
+
+def members(method):
+    with zipfile.ZipFile(METHODS[method].weights) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def graphs(method):
+    return {name: graph for name, graph in members(method).items() if name.endswith(".onnx")}
+
+
+def refuses(clip, path, method, name, graph):
+    with zipfile.ZipFile(path, "w") as archive:
+        for each, content in (members(method) | {name: graph}).items():
+            archive.writestr(each, content)
+    with pytest.raises(InputError, match=rf"^[^\n]* graph of [^\n]*{path.name}[^\n]*$"):
+        Tracker(clip[0][0], clip[1][0], method=method, weights=path)
+
+
+@pytest.mark.parametrize("method", NETWORKS)
+def test_another_models_graph_is_refused_at_the_start(clip, tmp_path, method):
+    other = "default" if method.startswith("siamrpn") else "siamrpn"
+    for name in graphs(method):
+        for source, graph in graphs(other).items():
+            refuses(clip, tmp_path / f"{name}-{source}", method, name, graph)
+
+
+def rename_input(graph):
+    old, graph.input[-1].name = graph.input[-1].name, "other"
+    graph.node.insert(0, onnx.helper.make_node("Identity", ["other"], [old]))
+
+
+def add_output(graph):
+    graph.output.append(graph.input[0])
+
+
+def reshape_output(graph):
+    graph.node.append(onnx.helper.make_node("Identity", [graph.input[0].name], ["other"]))
+    graph.node[-1].output[0] = name = graph.output[0].name
+    for node in graph.node[:-1]:
+        for names in (node.input, node.output):
+            names[:] = ["unused" if each == name else each for each in names]
+    graph.output[0].type.CopyFrom(graph.input[0].type)
+
+
+@pytest.mark.parametrize("change", [rename_input, add_output, reshape_output])
+@pytest.mark.parametrize(("method", "name"), [("siamrpn", "search.onnx"), ("cfnet", "score.onnx")])
+def test_a_graph_with_other_names_or_shapes_is_refused(clip, tmp_path, method, name, change):
+    model = onnx.load_from_string(members(method)[name])
+    change(model.graph)
+    Graph(model.SerializeToString(), Runtime())  # it is a sound graph
+    refuses(clip, tmp_path / "model", method, name, model.SerializeToString())
+
+
+def test_a_default_stands_in_for_a_missing_number_but_not_for_a_damaged_one(tmp_path):
+    (path := tmp_path / "model").write_bytes(pack_model("x", {"a": {"b": -2}, "c": "3"}, {}))
+    number = load_model("x", Runtime(path)).number
+    assert number("a", "b", default=1, signed=True) == -2
+    assert (number("a", "z", default=0), number("z", "b", default=5)) == (0, 5)
+    for keys in [("a", "b"), ("c",), ("c", "d")]:
+        with pytest.raises(InputError, match="damaged"):
+            number(*keys, default=1)
+
+
+def under_way(clip, **options):
+    tracker = Tracker(clip[0][0], clip[1][0], **options)
+    for frame in clip[0][1:6]:
+        tracker.update(frame)
+    return tracker
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_copies_go_on_identically_and_load_no_network(clip, monkeypatch, method):
+    tracker = under_way(clip, method=method)
+    monkeypatch.delattr("onnxruntime.InferenceSession")
+    copies = [copier(tracker) for copier in COPIERS]
+    first, *others = (
+        [each.update(frame) for frame in clip[0][6:16]] for each in [tracker, *copies]
+    )
+    assert others == [first] * 3
+
+
+def test_pickles_go_on_in_another_process(clip):
+    trackers, frames = [under_way(clip, method=method) for method in METHODS], clip[0][6:10]
+    code = (
+        "import pickle, sys; trackers, frames = pickle.load(sys.stdin.buffer);"
+        "print([each.update(frame) for each in trackers for frame in frames])"
+    )
+    there = subprocess.check_output(
+        [sys.executable, "-c", code], input=pickle.dumps((trackers, frames))
+    )
+    here = [each.update(frame) for each in trackers for frame in frames]
+    assert there.decode().strip() == str(here)
+
+
+def test_a_pickle_is_refused_once_its_model_has_changed(clip, tmp_path):
+    path = shutil.copy(METHODS["siamfc"].weights, tmp_path / "model")
+    tracker = under_way(clip, method="siamfc", weights=path)
+    pickled = pickle.dumps(tracker)
+    path.write_bytes(pack_model("siamfc", {}, {}))
+    with pytest.raises(InputError, match="has changed"):
+        pickle.loads(pickled)
+    assert copy.copy(tracker).update(clip[0][6]) == tracker.update(clip[0][6])
