@@ -35,7 +35,7 @@ def assert_model_matches(method, path, clip):
     network = load_checkpoint(path.with_suffix(".safetensors")).network().eval()
     network.requires_grad_(False)
     sides, model = network.framings[0].crops, load_model(method, Runtime(path))
-    following = keepsight.Tracker(clip[0][0], clip[1][0], method=method, weights=path)._following
+    following = keepsight.Tracker(clip[0][0], clip[1][0], method=method, weights=path)._state
 
     def cropped(number, side):
         window = Window.around(clip[1][0], sides.target, side)

@@ -45,8 +45,8 @@ class Motion:
         return math.hypot(self.spread, 2 * self._miss)
 
     @property
-    def record(self) -> float:
-        """From 0 to 1: how much of the target's way it has foretold, several frames ahead."""
+    def skill(self) -> float:
+        """Prediction skill, from 0 to 1: 1 minus the ten-frame error over the distance moved."""
         return max(0.0, self._saved / self._travelled)
 
     def predict(self, step: float) -> None:

@@ -25,7 +25,7 @@ WEIGHTS = Path(__file__).with_name("default.keepsight")
 _SWEEP_ZOOM = 0.75  # a tile shows the target smaller, and so covers more
 _SWEEP_STEP = 0.8  # of a tile's side
 _SWEEP_AFTER = 2  # hidden frames
-_STEADY_FROM = 0.5  # the motion's record
+_STEADY_FROM = 0.5  # the prediction skill
 _RETRY_BELOW = 0.3  # the network's probability at which a small search is repeated large
 _LEAD_ABOVE = 0.1  # the network's probability at which a tile's best box gets a closer look
 
@@ -76,7 +76,7 @@ class DefaultMethod:
         """The last box, moved towards the prediction as far as recent predictions have earned."""
         motion = self._motion
         motion.predict(step)
-        lead = self._settings.motion * motion.record
+        lead = self._settings.motion * motion.skill
         moved = self._box.towards(Box.around(*motion.centre, *self._box[2:]), lead)
         return self._bounds.around(*moved.centre, *self._box[2:])
 
@@ -135,7 +135,7 @@ class DefaultMethod:
         """Nothing is learnt. A faint sighting says more than the motion, unless that is steady."""
         self._search, self._unseen = self._searcher.wide, self._unseen + 1
         self._lost |= self._unseen > self._settings.lost_after
-        steady = self._settings.motion * self._motion.record >= _STEADY_FROM
+        steady = self._settings.motion * self._motion.skill >= _STEADY_FROM
         if seen.strength >= self._settings.follow_above and not steady:
             self._move(seen)
             self._motion.observe(self._box, doubt=4)

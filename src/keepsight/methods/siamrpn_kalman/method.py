@@ -49,9 +49,9 @@ class FusionMethod:
         settings, motion = self._settings, self._motion
         motion.predict(step)
         predicted = self._bounds.around(*motion.centre, *self._box[2:])
-        k2 = settings.trust * motion.record**2 / (1 + motion.spread**2)
+        k2 = settings.trust * motion.skill**2 / (1 + motion.spread**2)
         # The search runs ahead of the last box as far as the predictions have earned.
-        ahead = self._box.towards(predicted, motion.record**2)
+        ahead = self._box.towards(predicted, motion.skill**2)
         certainty = max(_LEAST_CERTAINTY, self._level**3 / (1 + (motion.reach / 0.4) ** 2))
         found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
         # Scores crowd near 1, so a small fall from this target's usual one means a lot.
@@ -64,7 +64,7 @@ class FusionMethod:
         status = self._presence.judge(score)
         # To end a coast takes a better score than to avoid one, or the occluder would pass.
         bar = (1 + settings.observe_above) / 2 if self._coasted else settings.observe_above
-        coasting = level < bar and motion.record >= settings.coast_above
+        coasting = level < bar and motion.skill >= settings.coast_above
         self._coasted = self._coasted + 1 if coasting else 0
         if status == Status.LOST or self._coasted > settings.lost_after:
             if coasting:  # it did not come out, so look where it went in
