@@ -1,5 +1,6 @@
 """Decoding a video file with PyAV, from its start or from any frame."""
 
+import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
@@ -28,6 +29,15 @@ def file_url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
+def thread_count() -> int:
+    """How many threads a codec or a colour conversion may use, or 0 for all cores.
+
+    It is `OMP_NUM_THREADS`, which joblib's and Dask's workers set to their share of the cores.
+    """
+    count = os.environ.get("OMP_NUM_THREADS", "")
+    return int(count) if count.isdecimal() else 0
+
+
 def video_stream(container: InputContainer, name: object) -> VideoStream:
     stream = container.streams.best("video")
     if not isinstance(stream, VideoStream) or container.format.name == "tty":
@@ -39,6 +49,7 @@ def video_stream(container: InputContainer, name: object) -> VideoStream:
         raise InputError(
             f"{name} is {codec.width}x{codec.height}; the limit is {MOST_PIXELS:,} pixels a frame"
         )
+    codec.thread_count = thread_count()
     return stream
 
 
