@@ -23,7 +23,6 @@ from keepsight.core.box import overlap
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.evaluation.metrics import area_under_roc, calibration_error, score_boxes
-from keepsight.evaluation.runs import scored_frames
 from keepsight.methods.default.confidence import Cues
 
 GAPS = ("covered", "cut", "look-alike")
@@ -31,7 +30,7 @@ GAPS = ("covered", "cut", "look-alike")
 
 def load(sequence: Sequence, frames: int | None = None) -> Footage:
     loaded = sequence.load()
-    pixels = [frame.pixels for frame in islice(scored_frames(loaded), frames)]
+    pixels = [frame.pixels for frame in islice(loaded.frames(), frames)]
     return Footage(pixels, loaded.truth[:frames])
 
 

@@ -11,7 +11,7 @@ import keepsight
 from keepsight.adapters.opencv import FromOpenCV, OpenCVTracker
 from keepsight.core.box import overlap
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
-from keepsight.evaluation.protocols import starts
+from keepsight.evaluation.protocols import initialisations
 from keepsight.evaluation.results import read_attributes
 from keepsight.methods.default import WEIGHTS
 
@@ -179,13 +179,15 @@ def test_robustness_runs(dataset, protocol, runs):
     assert (Still.started, scores["left_out"]) == (runs, [])
 
 
-def test_starts_avoid_frames_with_no_target():
+def test_initialisations_avoid_frames_with_no_target():
     truth = np.tile([10.0, 20, 100, 50], (200, 1))
     truth[:5] = truth[50:120] = np.nan
-    frames = [start.frame for start in starts(truth, "tre")]
+    frames = [start.frame for start in initialisations(truth, "tre")]
     assert (len(frames), frames[0], frames[-1]) == (20, 5, 180)
     assert not np.isnan(truth[frames]).any()
-    assert {(20, 25, 100, 50), (20, 25, 80, 40)} <= {start.box for start in starts(truth, "sre")}
+    assert {(20, 25, 100, 50), (20, 25, 80, 40)} <= {
+        start.box for start in initialisations(truth, "sre")
+    }
 
 
 def test_normalised_precision_divides_by_each_side():

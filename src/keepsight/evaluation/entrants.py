@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -12,17 +12,17 @@ from keepsight.core.box import Box
 from keepsight.tracker import TrackerConfig
 
 
-class Updating(Protocol):
+class AnyTracker(Protocol):
     def update(self, frame: NDArray[np.uint8], /) -> Any:
         """An object with a `box`, or the box itself, or None for no answer."""
 
 
-Factory = Callable[[NDArray[np.uint8], Box], Updating]
+Factory = Callable[[NDArray[np.uint8], Box], AnyTracker]
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """`create(frame, box)` starts a tracker on a BGR frame.
+    """A tracker to evaluate: `create(frame, box)` starts it on a BGR frame.
 
     Finished runs are reused only for an equal `version`, and never without one.
     """
@@ -39,9 +39,8 @@ class Entrant:
         weights: str | os.PathLike[str] | None = None,
         settings: Any = None,
     ) -> Self:
-        """One of our methods, versioned by its settings, its weights and our source code."""
-        TrackerConfig.of(
-            method=method, weights=weights, settings=settings
-        ).check()  # bad weights fail once
-        create = TrackerConfig.of(method=method, device=device, weights=weights, settings=settings)
-        return cls(create, create.version())
+        """One of our methods, with `Tracker`'s keywords, versioned by them and our source code."""
+        config = TrackerConfig.of(method=method, device=device, weights=weights, settings=settings)
+        # On the CPU, as the GPU may be on a cluster's workers only.
+        replace(config, runtime=replace(config.runtime, device="cpu")).check()
+        return cls(config, config.version())

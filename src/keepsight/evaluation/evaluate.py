@@ -5,18 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm import tqdm
-
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.errors import InputError
 from keepsight.evaluation.entrants import Entrant, Factory
 from keepsight.evaluation.protocols import check_protocol
 from keepsight.evaluation.report import prepare_report, write_report
-from keepsight.evaluation.results import look_up, read_attributes, result_files
+from keepsight.evaluation.results import read_attributes, result_files
 from keepsight.evaluation.scores import Scores, summarise
-from keepsight.evaluation.trial import Trial, hold_trial
-from keepsight.jobs.workers import CRASHED, Workers, check_workers
+from keepsight.evaluation.sequence_runs import run_sequences
+from keepsight.jobs.workers import check_workers
 from keepsight.tracker import TrackerConfig
 
 PathName = str | os.PathLike[str]
@@ -37,7 +35,7 @@ def evaluate(
     """Score trackers on a data set, and return what `scores.json` holds.
 
     Args:
-        dataset: a data set's folder, in any layout that docs/evaluation.md lists.
+        dataset: a data set's folder, in any layout that docs/datasets.md lists.
         trackers: for each name, one of our methods, an `Entrant`, or a class or function that takes
             `(frame, box)` and gives an object with `update(frame)`. With neither these nor
             `results`, the default method runs.
@@ -65,15 +63,14 @@ def evaluate(
         name: _entrant(tracker)
         for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
     }
-    for entrant in entrants.values():
-        if isinstance(entrant.create, TrackerConfig) and not scheduler:
-            entrant.create.check()  # a missing GPU fails once, and not for each sequence
-    has_frames = any(sequence.frames for sequence in sequences)
-    if entrants and not has_frames:
+    for config in (entrant.create for entrant in entrants.values() if not scheduler):
+        if isinstance(config, TrackerConfig) and config.runtime.device != "cpu":
+            config.check()  # a missing GPU fails once, and not for each sequence
+    if entrants and not any(sequence.frames for sequence in sequences):
         raise InputError(f"{root} has box files but no frames, so only saved results can be scored")
-    saved = {folder: result_files(folder) for folder in folders}
+    saved = {folder: result_files(folder, [s.name for s in sequences]) for folder in folders}
     for folder, files in saved.items():
-        if not any(look_up(files, sequence.name) for sequence in sequences):
+        if not files:
             raise InputError(
                 f"{folder} has no file named for a sequence, such as {sequences[0].name}.txt"
             )
@@ -84,26 +81,10 @@ def evaluate(
     cache = prepare_report(report, list(entrants), [root, *folders]) if report else None
 
     named = dict(zip(names[len(entrants) :], saved.values(), strict=True))
-    jobs = [
-        (
-            sequence,
-            entrants,
-            {n: look_up(f, sequence.name) for n, f in named.items()},
-            protocol,
-            cache,
-        )
-        for sequence in sequences
-    ]
-    # With no frames to decode, starting processes would take longer than the work.
-    running = Workers(hold_trial, lambda sequence, *_: Trial(sequence, faults={"": CRASHED}))
-    finished = running.run(jobs, workers if has_frames else 1, scheduler)
-    progress = tqdm(finished, total=len(jobs), unit=" sequences", leave=False, disable=None)
-    by_name = {trial.sequence.name: trial for trial in progress}
-    trials = [by_name[sequence.name] for sequence in sequences]
-
-    scores = summarise(trials, names, protocol)
+    runs = run_sequences(sequences, entrants, named, protocol, cache, workers, scheduler)
+    scores = summarise(runs, names, protocol)
     if report:
-        write_report(report, root.resolve().name, scores, trials, list(entrants), attribute_plots)
+        write_report(report, root.resolve().name, scores, runs, list(entrants), attribute_plots)
     return scores
 
 
@@ -120,7 +101,7 @@ def _sequences(root: Path, attributes: PathName | None) -> list[Sequence]:
         )
     nearby = (folder / "attributes.tsv" for folder in (root, root.resolve().parent))
     path = Path(attributes) if attributes else next(filter(Path.exists, nearby), None)
-    table = read_attributes(path) if path else {}
-    if attributes and not any(look_up(table, sequence.name) for sequence in sequences):
+    table = read_attributes(path, [s.name for s in sequences]) if path else {}
+    if attributes and not table:
         raise InputError(f"{attributes} gives attributes for none of the sequences in {root}")
-    return [replace(s, attributes=look_up(table, s.name) or s.attributes) for s in sequences]
+    return [replace(s, attributes=table.get(s.name) or s.attributes) for s in sequences]

@@ -37,7 +37,7 @@ class Curves:
 
 
 def score_boxes(boxes: Boxes, truth: Boxes) -> Curves:
-    """Frames with no target are left out. A missing box is a miss.
+    """The curves of these boxes. Frames with no target are left out, and no box is a miss.
 
     >>> score_boxes(np.ones((3, 4)), np.ones((3, 4))).success == 20 / 21
     True
@@ -55,7 +55,7 @@ def score_boxes(boxes: Boxes, truth: Boxes) -> Curves:
 
 
 def mean_curves(curves: list[Curves]) -> Curves:
-    """Each sequence weighs the same."""
+    """The mean of the sequences' curves, in which each weighs the same."""
     return Curves(
         np.mean([each.success_curve for each in curves], 0),
         np.mean([each.precision_curve for each in curves], 0),

@@ -1,4 +1,4 @@
-"""OTB's ways to start a tracker on a sequence."""
+"""OTB's protocols: where on a sequence a tracker is initialised, and with which box."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _SHIFTS = [(x / 10, y / 10) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
 _SCALES = (0.8, 0.9, 1.1, 1.2)
 
 
-class Start(NamedTuple):
+class Initialisation(NamedTuple):
     frame: int
     box: Box
 
@@ -30,18 +30,18 @@ def check_protocol(protocol: str) -> None:
         raise InputError(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
 
 
-def starts(truth: Boxes, protocol: str) -> list[Start]:
-    """Each run goes from its start to the sequence's end."""
+def initialisations(truth: Boxes, protocol: str) -> list[Initialisation]:
+    """The first frame and box of each run. Every run goes on to the sequence's end."""
     shown = np.flatnonzero(~np.isnan(truth[:, 0]))
     frames = shown[:1]
     if protocol in _SEGMENTS:
         latest = max(0, len(shown) - _SHORTEST_SEGMENT)
         frames = shown[np.unique(np.linspace(0, latest, _SEGMENTS[protocol]).astype(int))]
-    plain = [Start(frame, Box(*truth[frame].tolist())) for frame in frames.tolist()]
+    plain = [Initialisation(frame, Box(*truth[frame].tolist())) for frame in frames.tolist()]
     if protocol != "sre":
         return plain
     frame, box = plain[0]
     x, y, width, height = box
     shifted = [Box(x + dx * width, y + dy * height, width, height) for dx, dy in _SHIFTS]
     scaled = [Box.around(*box.centre, width * scale, height * scale) for scale in _SCALES]
-    return [Start(frame, each) for each in shifted + scaled]
+    return [Initialisation(frame, each) for each in shifted + scaled]

@@ -1,4 +1,4 @@
-"""From trials to the scores in `scores.json`. See docs/formats.md."""
+"""From runs to the scores in `scores.json`. See docs/evaluation.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from keepsight.evaluation.metrics import (
     score_boxes,
 )
 from keepsight.evaluation.protocols import PROTOCOLS
-from keepsight.evaluation.trial import Trial
+from keepsight.evaluation.sequence_runs import SequenceRuns
 from keepsight.formats.box_file import Boxes
 
 FORMAT_VERSION = 1
@@ -29,7 +29,7 @@ Scores = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Marks:
+class _Measures:
     """One tracker on one sequence."""
 
     curves: Curves
@@ -37,13 +37,13 @@ class _Marks:
     update_seconds: Values
 
 
-def summarise(trials: Sequence[Trial], names: Sequence[str], protocol: str) -> Scores:
-    """Means cover the sequences that every tracker has, so that they compare like with like."""
-    marks = {
-        name: {t.sequence.name: _mark(t, name) for t in trials if t.scored and name in t.runs}
+def summarise(sequences: Sequence[SequenceRuns], names: Sequence[str], protocol: str) -> Scores:
+    """The named trackers' scores. Means cover only the sequences that all of them have."""
+    measures = {
+        name: {s.name: _measure(s, name) for s in sequences if s.scored and name in s.runs}
         for name in names
     }
-    common = [trial.sequence for trial in trials if trial.scored and not trial.faults]
+    common = [sequence.source for sequence in sequences if sequence.scored and not sequence.faults]
     groups = {
         attribute: [sequence.name for sequence in common if attribute in sequence.attributes]
         for attribute in sorted({each for sequence in common for each in sequence.attributes})
@@ -55,7 +55,7 @@ def summarise(trials: Sequence[Trial], names: Sequence[str], protocol: str) -> S
             "attributes": {key: _figures([own[s] for s in group]) for key, group in groups.items()},
             "sequences": {key: _figures([each], curves=False) for key, each in own.items()},
         }
-        for name, own in marks.items()
+        for name, own in measures.items()
     }
     ranked = sorted(names, key=lambda name: -(trackers[name]["success"] or 0))
     return {
@@ -65,11 +65,11 @@ def summarise(trials: Sequence[Trial], names: Sequence[str], protocol: str) -> S
         "frames_with_no_target": ABSENT_RULE,
         "sequences": compared,
         "attributes": groups,
-        "unscored": [t.sequence.name for t in trials if not t.scored and "" not in t.faults],
+        "unscored": [s.name for s in sequences if not s.scored and "" not in s.faults],
         "left_out": [
-            {"sequence": trial.sequence.name, "tracker": name or None, "cause": cause}
-            for trial in trials
-            for name, cause in trial.faults.items()
+            {"sequence": sequence.name, "tracker": name or None, "cause": cause}
+            for sequence in sequences
+            for name, cause in sequence.faults.items()
         ],
         "trackers": {name: trackers[name] for name in ranked},
         "differences": [
@@ -78,39 +78,39 @@ def summarise(trials: Sequence[Trial], names: Sequence[str], protocol: str) -> S
     }
 
 
-def _mark(trial: Trial, name: str) -> _Marks:
-    """The frames of all of a tracker's runs are pooled."""
-    runs, firsts = trial.runs[name], [start.frame for start in trial.starts]
+def _measure(sequence: SequenceRuns, name: str) -> _Measures:
+    """Measure the pooled frames of all of a tracker's runs."""
+    runs, firsts = sequence.runs[name], [first.frame for first in sequence.initialisations]
 
     def later(table: Values) -> Values:
         return np.concatenate([run[first + 1 :] for run, first in zip(table, firsts, strict=True)])
 
-    boxes, truth = later(runs.boxes), later(np.broadcast_to(trial.truth, runs.boxes.shape))
-    given = trial.truth[firsts]  # OTB counts each first frame, with the truth as the answer
+    boxes, truth = later(runs.boxes), later(np.broadcast_to(sequence.truth, runs.boxes.shape))
+    given = sequence.truth[firsts]  # OTB counts each first frame, with the truth as the answer
     curves = score_boxes(np.concatenate([given, boxes]), np.concatenate([given, truth]))
     shown = ~np.isnan(truth[:, 0])
-    clipped = (_clip(each.compress(shown, 0), trial.frame_size) for each in (boxes, truth))
-    return _Marks(curves, overlap(*clipped), later(runs.seconds))
+    clipped = (_clip(each.compress(shown, 0), sequence.frame_size) for each in (boxes, truth))
+    return _Measures(curves, overlap(*clipped), later(runs.seconds))
 
 
 def _clip(boxes: Boxes, size: tuple[int, int] | None) -> Boxes:
-    """As GOT-10k clips: a box that starts before the frame slides into it, and keeps its size."""
+    """Clip as GOT-10k does: a box that starts before the frame slides in, and keeps its size."""
     if size is None:
         return boxes
     corner = boxes[:, :2].clip(0, size)
     return np.hstack([corner, boxes[:, 2:].clip(0, size - corner)])
 
 
-def _figures(marks: list[_Marks], *, curves: bool = True) -> Scores:
-    if not marks:
+def _figures(measures: list[_Measures], *, curves: bool = True) -> Scores:
+    if not measures:
         return {"success": None, "precision": None}
-    mean = mean_curves([each.curves for each in marks])
-    overlaps = np.concatenate([each.overlaps for each in marks])
-    seconds = np.concatenate([each.update_seconds for each in marks])
+    mean = mean_curves([each.curves for each in measures])
+    overlaps = np.concatenate([each.overlaps for each in measures])
+    seconds = np.concatenate([each.update_seconds for each in measures])
     figures = {
         "success": mean.success,
         "precision": mean.precision,
-        "median_precision": median(each.curves.precision for each in marks),
+        "median_precision": median(each.curves.precision for each in measures),
         "normalised_precision": mean.normalised_precision,
         "average_overlap": float(overlaps.mean()),
         "success_rate_50": float((overlaps > 0.5).mean()),

@@ -9,7 +9,7 @@ from keepsight.errors import InputError
 from keepsight.evaluation.report.page import render_page
 from keepsight.evaluation.report.plots import draw_plots
 from keepsight.evaluation.scores import Scores
-from keepsight.evaluation.trial import Trial
+from keepsight.evaluation.sequence_runs import SequenceRuns
 from keepsight.files import safe_name, write_atomically
 from keepsight.formats.box_file import format_boxes
 
@@ -32,27 +32,27 @@ def write_report(
     folder: Path,
     title: str,
     scores: Scores,
-    trials: Sequence[Trial],
+    sequences: Sequence[SequenceRuns],
     runners: Sequence[str],
     attribute_plots: bool,
 ) -> None:
-    """`runners` are the trackers that ran here, whose boxes are not yet in any file."""
+    """Write the scores, plots and page, and the boxes of `runners`, the trackers that ran here."""
     for name in runners:
-        for trial in trials:
-            _write_boxes(folder / "results" / safe_name(name), trial, name, scores["protocol"])
+        for sequence in sequences:
+            _write_boxes(folder / "results" / safe_name(name), sequence, name, scores["protocol"])
     write_atomically(folder / "scores.json", json.dumps(scores, allow_nan=False).encode())
     plots = draw_plots(scores, by_attribute=attribute_plots) if scores["sequences"] else {}
     for name, content in plots.items():
         write_atomically(folder / "plots" / name, content)
-    write_atomically(folder / "index.html", render_page(title, scores, trials, plots).encode())
+    write_atomically(folder / "index.html", render_page(title, scores, sequences, plots).encode())
 
 
-def _write_boxes(folder: Path, trial: Trial, tracker: str, protocol: str) -> None:
+def _write_boxes(folder: Path, sequence: SequenceRuns, tracker: str, protocol: str) -> None:
     """One pass as got10k's toolkit lays it out; several runs as numbered files."""
-    name, files = trial.sequence.name, {}
+    name, files = sequence.name, {}
     nested = protocol != "ope" or name.startswith("GOT-10k")
     folder = folder if protocol == "ope" else folder / protocol
-    if runs := trial.runs.get(tracker):
+    if runs := sequence.runs.get(tracker):
         for number, boxes in enumerate(runs.boxes, 1):
             files[f"{name}/{name}_{number:03}.txt" if nested else f"{name}.txt"] = format_boxes(
                 boxes
