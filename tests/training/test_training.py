@@ -115,7 +115,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(
     monkeypatch.setattr(loop, "_ECHO_STEPS", 2)
     command = ["train", data, "--from", "default", *SHORT, "--set", f"echo={echo}", "-o"]
     run(*command, tmp_path / "whole")
-    learn = loop.Run._learn
+    learn = loop.Run._train_step
 
     def learn_until_killed(self, batch):
         if self.step == 3:
@@ -124,7 +124,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(
 
     with monkeypatch.context() as patch:
         patch.setattr(loop, "_SAVE_SECONDS", 0)
-        patch.setattr(loop.Run, "_learn", learn_until_killed)
+        patch.setattr(loop.Run, "_train_step", learn_until_killed)
         fails("interrupted", *command, tmp_path / "broken")
     fails("holds a run with seed = 0, not 1", *command, tmp_path / "broken", "--set", "seed=1")
     assert load_checkpoint(tmp_path / "broken/run.safetensors").run["step"] == 3

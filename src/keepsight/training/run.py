@@ -17,8 +17,8 @@ from keepsight.training.data.training_set import TrainingSet
 from keepsight.training.export import export
 from keepsight.training.loop import Run
 from keepsight.training.networks import Network, build_network
+from keepsight.training.process_group import join_process_group
 from keepsight.training.recipe import Recipe
-from keepsight.training.team import join_team
 from keepsight.video.pictures import is_picture
 
 Sources = Mapping[Path, float | None]
@@ -74,25 +74,25 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
         "sources": {str(root.resolve()): share for root, share in sources.items()},
         "from": origin and str(origin),
     }
-    with join_team() as team:
-        if recipe.batch < 2 * team.size:
-            raise InputError(f"batch must be {2 * team.size} or more for {team.size} processes")
+    with join_process_group() as group:
+        if recipe.batch < 2 * group.size:
+            raise InputError(f"batch must be {2 * group.size} or more for {group.size} processes")
         checkpoint = None
         if resumable.exists():
             checkpoint = load_checkpoint(resumable)
             _check_same_plan(checkpoint.run.get("plan", {}), plan, folder)
         elif origin:
             checkpoint = replace(load_checkpoint(origin), run={})
-        with team.leader_first():
-            training_set, held_out = load_training_sets(sources, folder)
+        with group.main_first():
+            training_set, validation_set = load_training_sets(sources, folder)
         if recipe.stage == "domains":
             if not training_set.videos:
                 raise InputError("the domains stage needs labelled videos, and these are stills")
-            held_out = training_set  # a video that is held out has no branch
+            validation_set = training_set  # a video that is held out has no branch
         network, checkpoint = _start(checkpoint, recipe, training_set)
-        run = Run(network, replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, team)
-        run.train(training_set, held_out, resumable)
-    if not team.leads:
+        run = Run(network, replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, group)
+        run.train(training_set, validation_set, resumable)
+    if not group.is_main:
         return None
     result = Checkpoint(
         recipe.method, recipe.preset, run.pairs_seen, {"network": run.average.state_dict()}

@@ -54,9 +54,9 @@ class SiamFC(Network):
         return self.log_scale.exp() * correlate(search, kernel[:, None])[:, 0] + self.bias
 
     def loss_and_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self._judge(self.embed(batch.templates), self.embed(batch.searches), batch)
+        return self._pair_loss(self.embed(batch.templates), self.embed(batch.searches), batch)
 
-    def _judge(self, template: Tensor, search: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _pair_loss(self, template: Tensor, search: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The class-balanced logistic loss, and how often the best cell is a positive one."""
         logits = self.logits(search, self.kernel(template).repeat_interleave(2, 0))
         cells = logits.shape[-1]

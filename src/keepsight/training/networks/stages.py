@@ -61,14 +61,14 @@ class References(SiamFC):
 
     def loss_and_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
         template, search = self.embed(batch.templates), self.embed(batch.searches)
-        loss, score = self._judge(template, search, batch)
+        loss, score = self._pair_loss(template, search, batch)
         sizes = batch.template_sizes
         boxes = torch.cat([torch.full_like(sizes, self.crops.template / 2), sizes], 1)
-        reference = self._looks(template.detach(), boxes).repeat_interleave(2, 0)
-        distance = 1 - functional.cosine_similarity(self._looks(search, batch.boxes), reference)
+        reference = self._pooled(template.detach(), boxes).repeat_interleave(2, 0)
+        distance = 1 - functional.cosine_similarity(self._pooled(search, batch.boxes), reference)
         return loss + _PULL * mean_where(distance, batch.present), score
 
-    def _looks(self, features: Tensor, boxes: Tensor) -> Tensor:
+    def _pooled(self, features: Tensor, boxes: Tensor) -> Tensor:
         """The mean feature over each box's inner part."""
         steps = torch.linspace(-0.3, 0.3, 4).to(boxes)
         points = boxes[:, None, :2] + torch.cartesian_prod(steps, steps) * boxes[:, None, 2:]
