@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,15 +17,17 @@ import keepsight
 from keepsight.core.box import overlap
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
+from keepsight.methods import METHODS
 from keepsight.methods.default import WEIGHTS
 from keepsight.training import loop
-from keepsight.training.checkpoint import load_checkpoint
-from keepsight.training.networks import backbone
+from keepsight.training.checkpoint import Checkpoint, load_checkpoint
+from keepsight.training.networks import backbone, build_network
 from keepsight.training.networks.boxes import generalised_overlap
 from keepsight.training.optimiser import orthogonalise
 from keepsight.training.run import load_training_sets
 
 SHORT = ["--set", "batch=8", "--pairs", "48"]
+ONE_STEP = ["--set", "batch=2", "--pairs", "2"]
 
 
 def assert_model_matches(checkpoint, model_path):
@@ -158,6 +161,51 @@ def test_a_run_in_format_1_resumes(run, data, tmp_path):
     path.write_bytes(save(load(path.read_bytes()), {"keepsight": json.dumps(facts)}))
     status, output, _ = run(*command, "--pairs", "16")
     assert (status, "Resuming after 8 pairs" in output) == (0, True)
+
+
+def released_run(run, data, folder, name):
+    """One step of a run as an earlier release stored it, from bundled weights that are now gone."""
+    method = name.removesuffix("-kalman")
+    origin = folder.with_name("keepsight") / f"methods/weights/{method}.safetensors"
+    origin.parent.mkdir(parents=True)
+    weights = build_network(method, "mobile").state_dict()
+    Checkpoint(method, "mobile", 1000, {"network": weights}).save(origin)
+    assert run("train", data, "--from", origin, *ONE_STEP, "-o", folder)[0] == 0
+    origin.unlink()
+    plan = {
+        **{"method": method, "preset": "mobile", "stage": "track", "pairs": 2, "batch": 2},
+        **{"frame_gap": 60, "optimiser": "muon", "rate": 4e-4, "backbone_rate": 1e-4},
+        **{"cool_down": 0.6, "freeze_early": True, "echo": False, "bfloat16": False, "seed": 0},
+        **{"sources": {str(data.resolve()): None}, "from": str(origin)},
+    }
+    stored = load_checkpoint(folder / "run.safetensors")
+    replace(stored, run=stored.run | {"plan": plan}).save(folder / "run.safetensors")
+
+
+@pytest.mark.usefixtures("no_export")
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.weights])
+def test_a_run_from_an_older_releases_bundled_weights_resumes(run, data, tmp_path, name):
+    released_run(run, data, tmp_path / "run", name)
+    command = ["train", data, "--from", name, *ONE_STEP, "--pairs", "4", "-o", tmp_path / "run"]
+    status, output, _ = run(*command)
+    assert (status, "Resuming after 2 pairs" in output) == (0, True)
+    assert load_checkpoint(tmp_path / "run/model.safetensors").pairs_seen == 1004
+
+
+@pytest.mark.usefixtures("no_export")
+def test_a_run_keeps_its_preset_when_the_bundled_one_changes(
+    run, fails, data, tmp_path, monkeypatch
+):
+    released_run(run, data, tmp_path / "run", "cfnet")
+    (newer := tmp_path / "keepsight/methods/siamfc/cfnet.safetensors").parent.mkdir()
+    Checkpoint("cfnet", "shallow", 0, {"network": {"bias": torch.zeros(())}}).save(newer)
+    monkeypatch.setitem(METHODS, "cfnet", METHODS["cfnet"]._replace(weights=newer))
+    command = ["train", data, *ONE_STEP, "--pairs", "4", "-o", tmp_path / "run", "--from"]
+    fails("preset = mobile, not vgg-m", *command, "cfnet", "--set", "preset=vgg-m")
+    fails("from = cfnet, not siamfc", *command, "siamfc")
+    for _ in range(2):
+        assert run(*command, "cfnet")[0] == 0
+    assert load_checkpoint(tmp_path / "run/model.safetensors").preset == "mobile"
 
 
 def test_an_echo_and_bfloat16_score_as_the_plain_batch_does(data, tmp_path):

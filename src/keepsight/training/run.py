@@ -80,6 +80,10 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
         checkpoint = None
         if resumable.exists():
             checkpoint = load_checkpoint(resumable)
+            if _bundled_name(origin) and _inherits_preset(recipe, checkpoint, start):
+                # Since the run began, a release may have bundled weights of another preset.
+                recipe = replace(recipe, preset=checkpoint.preset)
+                plan["preset"] = recipe.preset
             _check_same_plan(checkpoint.run.get("plan", {}), plan, folder)
         elif origin:
             checkpoint = replace(load_checkpoint(origin), run={})
@@ -115,9 +119,24 @@ def _find_checkpoint(name: str) -> Path:
     return path.resolve()
 
 
+def _bundled_name(checkpoint: object) -> str | None:
+    """The method's name, for the path of bundled weights in any release or installation."""
+    path = Path(str(checkpoint))
+    return path.stem if path.match("keepsight/methods/*/*.safetensors") else None
+
+
+def _inherits_preset(recipe: Recipe, resumed: Checkpoint, start: str | None) -> bool:
+    inherited = resolve_recipe({"method": recipe.method}, start)
+    return (recipe.method, recipe.preset) == (resumed.method, inherited.preset)
+
+
 def _check_same_plan(before: dict[str, object], now: dict[str, object], folder: Path) -> None:
     """Only a run's length may change when it resumes."""
     before = asdict(Recipe()) | before  # an older run has no later settings
+    before, now = (
+        plan | {"from": _bundled_name(plan.get("from")) or plan.get("from")}
+        for plan in (before, now)
+    )
     for key in sorted(now.keys() - {"pairs", "cool_down"}):
         if before.get(key) != now[key]:
             raise InputError(
