@@ -6,6 +6,7 @@ from helpers import write_video
 
 from keepsight import Box, Estimate, Status
 
+OLD_TRACK = "frame,time,target,x,y,width,height,angle,confidence,status,given\n0,,a,1,1,9,9,,1,,1\n"
 SIZE = 160, 96
 SHORT_GOP = {"crf": "14", "g": "12", "bf": "2", "sc_threshold": "0", "preset": "veryfast"}
 

@@ -1,5 +1,6 @@
 import os
 import random
+from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 
 import pytest
@@ -70,10 +71,11 @@ def test_a_folder_that_a_killed_run_left_counts_as_empty(tmp_path):
 
 
 def test_of_two_runs_into_one_folder_the_later_is_refused(tmp_path):
-    with pytest.raises(InputError, match="already exists"), new_folder(tmp_path) as slow:
-        (slow / "a.txt").write_text("slow")
-        with new_folder(tmp_path) as quick:
-            (quick / "a.txt").write_text("quick")
+    (stack := ExitStack()).enter_context(new_folder(tmp_path)).joinpath("a.txt").write_text("slow")
+    with new_folder(tmp_path) as quick:
+        (quick / "a.txt").write_text("quick")
+    with pytest.raises(InputError, match="already exists"):
+        stack.close()
     assert (names(tmp_path), (tmp_path / "a.txt").read_text()) == (["a.txt"], "quick")
 
 
@@ -93,7 +95,8 @@ def test_any_text_becomes_one_name_in_its_folder(tmp_path):
     for _ in range(300):
         name = safe_name("".join(rng.choices(pieces, k=rng.randrange(6))))
         assert Path(name).parts == PureWindowsPath(name).parts == (name,)
-        assert name.strip(". ") == name and name.split(".")[0] != "nul"
+        assert name.strip(". ") == name
+        assert name.split(".")[0] != "nul"
         (tmp_path / f"{name}_time.txt").touch()
 
 

@@ -1,6 +1,7 @@
 """The page's server, without a browser."""
 
 import io
+import os
 import sqlite3
 import time
 from contextlib import closing, contextmanager
@@ -103,6 +104,15 @@ def test_exports_what_the_library_tracks_however_it_was_reached(opened, path, tm
     target = Target("=1+1", {n: square_at(n) for n in (5, 20, 36, 45)}, absent=[range(30, 36)])
     expected = keepsight.export(keepsight.track(path, [target]), "csv", tmp_path / "library.csv")
     assert (tmp_path / "a.csv").read_text() == expected.path.read_text()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_an_export_does_not_follow_a_link_that_has_its_name(opened, tmp_path):
+    (tmp_path / "a.csv").symlink_to(tmp_path / "elsewhere.csv")
+    with opened(Finders()) as page:
+        page.edit("add", frame=59, box=square_at(59))
+        assert "a-2.csv" in page.post("export", {"format": "csv"}).json["message"]
+    assert not (tmp_path / "elsewhere.csv").exists()
 
 
 def test_a_restart_keeps_tracks_and_undo(opened):
@@ -222,7 +232,11 @@ def test_files_that_are_not_this_videos_labels_are_left_alone(fails, opened, pat
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
         db.execute("PRAGMA user_version = 2")
     (notes := tmp_path / "notes.txt").write_text("mine")
-    for file, cause in [(labels, "newer Keepsight"), (notes, "not a database")]:
+    (letter := tmp_path / "letter.txt").write_text("m")  # which SQLite takes for an empty file
+    with closing(sqlite3.connect(other := tmp_path / "other.db")) as db:
+        db.execute("PRAGMA user_version = 7")
+    causes = dict.fromkeys([notes, letter, other], "not a labels file")
+    for file, cause in (causes | {labels: "newer Keepsight"}).items():
         before = file.read_bytes()
         fails(cause, "annotate", path, "--labels", file)
         assert file.read_bytes() == before

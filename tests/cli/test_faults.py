@@ -8,12 +8,15 @@ import subprocess
 import sys
 import time
 import zlib
+from fractions import Fraction
 
 import pytest
 from helpers import read_rows, write_video
+from squares import OLD_TRACK, squares
 
 import keepsight
 from keepsight.formats.export import FORMATS
+from keepsight.video.encoding import VideoWriter
 
 resource = pytest.importorskip("resource")
 KEEPSIGHT = [sys.executable, "-m", "keepsight"]
@@ -48,8 +51,9 @@ def contents(folder):
 def earlier(tmp_path):
     """A track and a video that a command is told to replace."""
     (folder := tmp_path / "out").mkdir()
-    for name in ("t.csv", "t.mp4"):
-        (folder / name).write_text("earlier")
+    (folder / "t.csv").write_text(OLD_TRACK)
+    with VideoWriter(folder / "t.mp4", Fraction(25)) as writer:
+        writer.write(squares(1)[0], 0)
     return folder / "t.csv", folder / "t.mp4"
 
 
@@ -69,18 +73,19 @@ def test_a_kill_keeps_both_the_old_files_and_the_new_rows(clip, box_text, earlie
     source = write_video(tmp_path / "long.mp4", clip[0] * 20, options={"preset": "ultrafast"})
     (table, render), draft = earlier, earlier[0].with_name("t.partial.csv")
     command = ["track", source, "--box", box_text, "-o", table, "--render", render]
+    before = [path.read_bytes() for path in earlier]
     with subprocess.Popen([*KEEPSIGHT, *command]) as process:
         while process.poll() is None and not (draft.exists() and len(read_rows(draft)) > 5):
             time.sleep(0.005)
         process.send_signal(signal.SIGKILL)
-    assert [path.read_text() for path in earlier] == ["earlier"] * 2
+    assert [path.read_bytes() for path in earlier] == before
     assert 5 < len(keepsight.read_track(draft)) < 600
 
 
 def test_a_full_disk_leaves_whole_rows(video, box_text, earlier):
     done = limited("track", video, "--box", box_text, "-o", earlier[0], file_bytes=1000)
     assert_one_line(done, "t.csv is unchanged, and the new part is in")
-    assert earlier[0].read_text() == "earlier"
+    assert earlier[0].read_text() == OLD_TRACK
     assert 10 < len(keepsight.read_track(earlier[0].with_name("t.partial.csv"))) < 30
 
 

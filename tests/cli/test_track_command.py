@@ -9,6 +9,7 @@ import av
 import numpy as np
 import pytest
 from helpers import read_rows, write_pictures, write_video
+from squares import OLD_TRACK
 
 import keepsight
 from keepsight.core.box import overlap
@@ -106,9 +107,9 @@ def test_render_keeps_aspect_times_and_colours(run, clip, box_text, tmp_path, na
     ],
 )
 def test_bad_command_leaves_an_earlier_result_alone(fails, video, tmp_path, arguments, cause):
-    (table := tmp_path / "t.csv").write_text("earlier")
+    (table := tmp_path / "t.csv").write_text(OLD_TRACK)
     fails(cause, "track", video, "-o", table, *arguments)
-    assert table.read_text() == "earlier"
+    assert table.read_text() == OLD_TRACK
 
 
 def test_never_overwrites_its_input(fails, video, clip, tmp_path):

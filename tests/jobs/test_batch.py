@@ -1,10 +1,13 @@
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
 from helpers import read_rows, write_pictures, write_video
 
@@ -12,6 +15,7 @@ import keepsight
 from keepsight import Box, InputError, Target
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.workers import Workers
+from keepsight.video import decoding
 
 HEADER = "video,x,y,width,height"
 
@@ -71,6 +75,62 @@ def test_a_file_that_no_batch_wrote_is_left_alone(fails, run, table, tmp_path):
     assert edited.read_text().endswith("my note")
 
 
+@pytest.fixture
+def track_day(video, tmp_path):
+    """Runs a batch of one day's `cam.mp4` into the same folder."""
+    for day in ("mon", "tue"):
+        (tmp_path / day).mkdir()
+        shutil.copy(video, tmp_path / day / "cam.mp4")
+
+    def track_day(day, x=9):
+        videos = {tmp_path / day / "cam.mp4": [Target("a", {0: (x, 9, 30, 30)})]}
+        return keepsight.batch(videos, tmp_path / "out", method="kcf")[0]
+
+    return track_day
+
+
+def test_another_video_of_the_same_name_does_not_replace_a_track(track_day, tmp_path):
+    monday = track_day("mon").track.read_text()
+    assert f"holds the track of {tmp_path / 'mon/cam.mp4'}" in track_day("tue", 50).fault
+    (tmp_path / "mon").rename(tmp_path / "moved")
+    (tmp_path / "tue/cam.mp4").write_bytes((tmp_path / "tue/cam.mp4").read_bytes() + bytes(8))
+    assert "holds the track of" in track_day("tue", 50).fault
+    assert tracks(tmp_path / "out") == {"cam.csv": monday}
+    assert read_rows(track_day("moved", 50).track)[0]["x"] == "50"
+
+
+@pytest.mark.parametrize(("day", "x", "kept"), [("mon", 9, 0), ("tue", 50, 1)])
+def test_a_track_whose_record_names_no_video_is_not_lost(track_day, tmp_path, day, x, kept):
+    monday = track_day("mon").track.read_text()
+    (record,) = (tmp_path / "out/.batch").glob("*-*")
+    record.write_text(json.dumps({"inputs": "0" * 64, "fault": None}))
+    assert read_rows(track_day(day, x).track)[0]["x"] == str(x)
+    assert [path.read_text() for path in (tmp_path / "out").glob("cam.csv.old")] == [monday] * kept
+
+
+def test_two_batches_at_once_both_finish(track_day):
+    with ThreadPoolExecutor(2) as threads:
+        outcomes = list(threads.map(track_day, ["mon", "mon"]))
+    assert sorted((each.fault, each.reused) for each in outcomes) == [(None, False), (None, True)]
+    assert len(read_rows(outcomes[0].track)) == 30
+
+
+def test_workers_share_out_the_decoders_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    counts = Workers(decoding.thread_count, int).run([(), ()], 2, None)
+    assert list(counts) == [max(joblib.cpu_count() // 2, 1)] * 2
+
+
+def test_a_script_with_no_main_guard_can_use_workers(table, tmp_path):
+    """Under `forkserver` and `spawn`, the standard library's workers would run it again."""
+    code = (
+        "import keepsight\nprint([o.fault for o in keepsight.batch('table.csv', 'out', workers=2)])"
+    )
+    (tmp_path / "script.py").write_text(code)
+    output = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+    assert output == "[None, None, None]\n"
+
+
 def test_bad_videos_are_reported_and_stop_no_other(run, table, clip, box_text, tmp_path):
     (tmp_path / "text.mp4").write_text("no video")
     whole = write_video(tmp_path / "short.mp4", clip[0], options={"bf": "0"}).read_bytes()
@@ -79,7 +139,7 @@ def test_bad_videos_are_reported_and_stop_no_other(run, table, clip, box_text, t
     table.write_text("\n".join([HEADER, *bad, "clip.mp4,900,0,9,9", f"stills,{box_text}"]))
     for _ in range(2):  # the damage is reported again when its track is reused
         status, _, errors = run("batch", table, "-o", tmp_path / "out", "--workers", 1)
-        causes = ["cannot read", "no video file", "is damaged", "too long", "outside the frame"]
+        causes = ["cannot read", "no video file", "is damaged", "no video file", "outside the frame"]
         assert status == 1
         assert all(cause in line for cause, line in zip(causes, errors.splitlines(), strict=True))
     assert tracks(tmp_path / "out").keys() == {"short.csv", "stills.csv"}

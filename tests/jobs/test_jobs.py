@@ -2,7 +2,7 @@ import pytest
 from helpers import read_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from squares import Finders, damage, square_at, write_squares
+from squares import OLD_TRACK, Finders, damage, square_at, write_squares
 
 import keepsight
 from keepsight import Box, DamagedVideoError, Estimate, InputError, Status, Target, read_video
@@ -201,9 +201,9 @@ def test_command_with_every_kind_of_mark(run, path, tmp_path):
 )
 def test_bad_jobs_are_refused_before_any_work(fails, path, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    (table := tmp_path / "t.csv").write_text("earlier")
+    (table := tmp_path / "t.csv").write_text(OLD_TRACK)
     fails(cause, "track", path, "-o", table, *arguments)
-    assert (list(tmp_path.iterdir()), table.read_text()) == ([table], "earlier")
+    assert (list(tmp_path.iterdir()), table.read_text()) == ([table], OLD_TRACK)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from itertools import count
 from pathlib import Path
 from threading import Condition, Thread
 from typing import Any, Self
@@ -12,7 +11,7 @@ from keepsight.annotate.edits import edited
 from keepsight.annotate.frames import Frames
 from keepsight.annotate.store import Store, Targets, described
 from keepsight.errors import InputError
-from keepsight.files import safe_name
+from keepsight.files import safe_name, unused_path
 from keepsight.jobs.legs import Progress, Start, stretches, sweep
 from keepsight.jobs.spans import Track
 from keepsight.video.video import Video
@@ -114,9 +113,7 @@ class Session:
             rows = [row for t in tracks for n, time in enumerate(times) if (row := t.row(n, time))]
         stem = safe_name(Path(self.video.name).stem)
         stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{form}", "")
-        names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
-        paths = (self._store.path.absolute().with_name(name) for name in names)
-        path = next(path for path in paths if not path.exists())
+        path = unused_path(self._store.path.absolute().parent, stem, suffix)
         return str(export(rows, form, path, video=self.video, images=images))
 
     def _work(self) -> None:

@@ -3,7 +3,6 @@
 docs/formats.md describes it.
 """
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
+from keepsight.files import fingerprint
 from keepsight.jobs.legs import Leg, Origin
 from keepsight.jobs.targets import Target
 from keepsight.video.video import Video
@@ -41,25 +41,25 @@ class Store:
         self.path = path
         try:
             self._db = sqlite3.connect(
-                path.absolute(), 0, isolation_level=None, check_same_thread=False
+                path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise InputError(f"cannot write {path}; choose another place with --labels") from error
         try:
-            self._open(_fingerprint(video))
+            self._open(fingerprint(video.files))
         except BaseException:
             self._db.close()
             raise
 
-    def _open(self, fingerprint: str) -> None:
+    def _open(self, footage: str) -> None:
         with self._errors():
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             self._db.execute("PRAGMA foreign_keys = ON")
         with self._transaction() as db:
-            if not self._value("SELECT count(*) FROM sqlite_master"):
+            if not self.path.stat().st_size:
                 for table in _TABLES:
                     db.execute(f"CREATE TABLE {table}")
-                db.execute("INSERT INTO labels VALUES (?, 0)", [fingerprint])
+                db.execute("INSERT INTO labels VALUES (?, 0)", [footage])
                 db.execute("INSERT INTO versions VALUES (0, '[]')")
                 db.execute(f"PRAGMA application_id = {_APPLICATION}")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -69,7 +69,7 @@ class Store:
                 raise InputError(
                     f"{self.path} has format version {version}, which needs a newer Keepsight"
                 )
-            if not self._value("SELECT count(*) FROM labels WHERE video = ?", fingerprint):
+            if not self._value("SELECT count(*) FROM labels WHERE video = ?", footage):
                 raise InputError(
                     f"{self.path} holds the labels of other footage; name a new file with --labels"
                 )
@@ -189,11 +189,3 @@ def described(targets: Targets) -> list[dict[str, object]]:
 def _key(target: int, origin: Origin) -> str:
     skipped = [[span[0], span[-1]] for span in origin.skipped]
     return json.dumps([target, origin.frame, origin.box, origin.step, skipped])
-
-
-def _fingerprint(video: Video) -> str:
-    """The same for a copy of the footage, wherever it is."""
-    first = video.files[0]
-    with first.open("rb") as file:
-        digest = hashlib.sha256(file.read(1 << 20)).hexdigest()
-    return f"{len(video.files)} {first.stat().st_size} {digest}"

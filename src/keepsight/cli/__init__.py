@@ -1,6 +1,7 @@
 """The `keepsight` command. Each module adds one subcommand, and imports heavily only to run it."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (annotate, batch, convert, demo, evaluate, track, train):
         command.add_to(commands.add_parser)
     options = parser.parse_args(_attach_boxes(sys.argv[1:] if arguments is None else arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a message may name a file in any script
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A polite kill then closes files as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

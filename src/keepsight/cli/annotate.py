@@ -34,7 +34,7 @@ def _port(text: str) -> int:
 def run(options: argparse.Namespace) -> None:
     need_extra("annotate", "the page", "flask", "waitress")
     from keepsight.annotate.session import Session
-    from keepsight.files import check_outputs
+    from keepsight.files import begins_with, check_outputs, check_replaceable
     from keepsight.tracker import TrackerConfig
     from keepsight.video.opening import is_live, read_video
 
@@ -46,6 +46,7 @@ def run(options: argparse.Namespace) -> None:
         start.check()  # so that a mistake shows now, and not in the page
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
     check_outputs([labels], video.files)
+    check_replaceable(labels, "a labels file", begins_with(b"SQLite format 3\0"))
     with Session(video, labels, start) as session:
         from keepsight.annotate.server import serve
 

@@ -23,18 +23,20 @@ def run(options: argparse.Namespace) -> None:
     from fractions import Fraction
 
     from keepsight.datasets.synthetic import drifting_fish
-    from keepsight.files import Drafts
-    from keepsight.jobs.outputs import track_to_files
+    from keepsight.files import Drafts, check_outputs
+    from keepsight.jobs.outputs import check_files, track_to_files
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import Job
     from keepsight.video.encoding import VideoWriter
     from keepsight.video.opening import read_video
 
-    # The names are the demo's own, so that it overwrites nothing of the user's.
     clip, table, render = (
         options.output / name for name in ("demo-clip.mp4", "demo-track.csv", "demo-track.mp4")
     )
     options.output.mkdir(parents=True, exist_ok=True)
+    check_outputs([clip, table, render], [])
+    check_files(table, render)
+    check_files(None, clip)
     truth = []
     drafts = Drafts()
     with VideoWriter(drafts.place_for(clip), Fraction(30)) as writer:

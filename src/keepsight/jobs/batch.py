@@ -5,15 +5,15 @@ import json
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk, one_line
-from keepsight.files import file_stamps, normalised, write_atomically
+from keepsight.files import file_stamps, fingerprint, normalised, unused_path, write_atomically
 from keepsight.jobs.outputs import track_to_files
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.targets import Target
@@ -118,29 +118,52 @@ class _Result:
         self.path, self.records = folder / name, folder / _RECORDS
         self._key = hashlib.sha256(os.fsencode(name.as_posix())).hexdigest()[:24]
 
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A file to track into. Any other process that wants this result waits meanwhile."""
+        from filelock import FileLock
+
+        (drafts := self.records / self._key).mkdir(exist_ok=True)
+        with FileLock(drafts / "lock"):
+            for abandoned in drafts.glob("*.csv"):
+                abandoned.unlink()
+            # A new name, as a lock may not reach all the machines of a cluster.
+            draft = drafts / f"{uuid.uuid4().hex}.csv"
+            try:
+                yield draft
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def record(self, video: Path, footage: str) -> dict[str, str]:
+        """The CSV's record, if there is a CSV. It must be the track of this video."""
+        if not self.path.exists():
+            return {}
+        try:
+            record: dict[str, str] = json.loads(self._record_of(self.path).read_bytes())
+        except FileNotFoundError, IsADirectoryError, ValueError:
+            raise InputError(
+                f"{self.path} was not written by a batch, or was edited; move it away"
+            ) from None
+        earlier = Path(record.get("video", video))
+        moved = not earlier.exists() and record.get("footage") == footage
+        if earlier.resolve() != video.resolve() and not moved:
+            raise InputError(
+                f"{self.path} holds the track of {earlier}; move it away, or use another folder"
+            )
+        return record
+
+    def keep(self, draft: Path, record: dict[str, str | None], *, keep_old: bool) -> None:
+        """Make the draft the CSV. With `keep_old`, a CSV that differs stays under another name."""
+        write_atomically(self._record_of(draft), json.dumps(record).encode())
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if keep_old and self._record_of(self.path) != self._record_of(draft):
+            self.path.rename(unused_path(self.path.parent, self.path.name, ".old"))
+        draft.replace(self.path)
+
     def _record_of(self, content: Path) -> Path:
         with content.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
         return self.records / f"{self._key}-{digest}"
-
-    def record(self) -> dict[str, str | None]:
-        if not self.path.exists():
-            return {}
-        with suppress(FileNotFoundError, IsADirectoryError, ValueError):
-            return dict(json.loads(self._record_of(self.path).read_bytes()))
-        raise InputError(f"{self.path} was not written by a batch, or was edited; move it away")
-
-    def draft(self) -> Path:
-        """A new name, since a cluster may give one video to two workers."""
-        (drafts := self.records / self._key).mkdir(exist_ok=True)
-        return drafts / f"{uuid.uuid4().hex}.csv"
-
-    def keep(self, draft: Path, record: dict[str, str | None]) -> None:
-        write_atomically(self._record_of(draft), json.dumps(record).encode())
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(self.path)
-        for abandoned in draft.parent.iterdir():
-            abandoned.unlink(missing_ok=True)
 
 
 def _track_video(
@@ -148,24 +171,26 @@ def _track_video(
 ) -> Outcome:
     if not result.records.is_dir():
         raise InputError(f"a worker cannot see {result.records.parent}; it must be a shared folder")
-    draft = result.draft()
     try:
-        video, record = read_video(path), result.record()
-        facts = repr((file_stamps(video.files), targets, version))
-        inputs, fault = hashlib.sha256(facts.encode()).hexdigest(), None
-        if record.get("inputs") == inputs:
-            return Outcome(path, result.path, record.get("fault"), reused=True)
-        try:
-            track_to_files(Job(video, targets, None, start), draft, None, quiet=True)
-        except DamagedVideoError as error:
-            if not draft.exists():
-                raise
-            fault = str(error)
-        result.keep(draft, {"inputs": inputs, "fault": fault})
+        with result.draft() as draft:
+            video = read_video(path)
+            footage = fingerprint(video.files)
+            earlier = result.record(path, footage)
+            facts = repr((file_stamps(video.files), targets, version))
+            inputs, fault = hashlib.sha256(facts.encode()).hexdigest(), None
+            if earlier.get("inputs") == inputs:
+                return Outcome(path, result.path, earlier.get("fault"), reused=True)
+            try:
+                track_to_files(Job(video, targets, None, start), draft, None, quiet=True)
+            except DamagedVideoError as error:
+                if not draft.exists():
+                    raise
+                fault = str(error)
+            record = {"inputs": inputs, "fault": fault, "video": str(path), "footage": footage}
+            # Older records do not name their video, so the CSV may be another's track.
+            result.keep(draft, record, keep_old=bool(earlier) and "video" not in earlier)
     except Exception as error:  # whatever a video does, the others go on
         if is_full_disk(error):
             raise
         return Outcome(path, None, one_line(error))
-    finally:
-        draft.unlink(missing_ok=True)
     return Outcome(path, result.path, fault)

@@ -1,20 +1,53 @@
 """Saving a job's rows as they come: the CSV, and a video with the boxes drawn on it."""
 
+import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from tqdm import tqdm
 
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk
-from keepsight.files import Drafts
-from keepsight.formats.track_file import Row, TrackWriter
+from keepsight.files import Drafts, begins_with, check_replaceable
+from keepsight.formats.track_file import HEADER, Row, TrackWriter
 from keepsight.jobs.track import Finished, Job
 from keepsight.video.seeking import FrameCache
 from keepsight.video.video import Video
+
+# A render has our comment. In one that is older or was cut short, x264 has noted our settings.
+_RENDER = re.compile(
+    rb"Rendered by Keepsight|x264 - core [ -~]* subme=2 [ -~]* mbtree=0 crf=21\.0 "
+)
+_RENDER_HEAD = 32 << 20  # bytes; these signs follow the file's index
+
+
+def check_files(table: Path | None, render: Path | None) -> None:
+    """Refuse to replace anything but an older track or render."""
+    if table:
+        check_replaceable(table, "a track CSV", begins_with(HEADER.encode()))
+    if render:
+        check_replaceable(render, "a render", _is_render)
+
+
+def _is_render(path: Path) -> bool:
+    import av
+
+    from keepsight.video.decoding import file_url
+
+    with (
+        suppress(av.FFmpegError),
+        av.open(file_url(path), options={"protocol_whitelist": "file"}) as video,
+    ):
+        if len(video.streams) > 1:  # the user has added sound or subtitles
+            return False
+    with path.open("rb") as file:
+        head = file.read(_RENDER_HEAD)
+    killed_at_once = len(head) < 64 and head.endswith(b"mdat")
+    return killed_at_once or _RENDER.search(head) is not None
 
 
 def track_to_files(
@@ -30,6 +63,9 @@ def track_to_files(
     No file is made until there is a row to write, and none is replaced until the job has ended.
     `keep` is also given each frame's rows.
     """
+    check_files(table, render)
+    if table is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
     drafts = Drafts()
     try:
         with ExitStack() as stack:
