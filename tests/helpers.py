@@ -8,20 +8,29 @@ from PIL import Image
 
 
 def write_video(
-    path, frames, *, codec="libx264", form="yuv420p", stamps=None, prepare=None, options=None
+    path,
+    frames,
+    *,
+    codec="libx264",
+    form="yuv420p",
+    stamps=None,
+    prepare=None,
+    options=None,
+    given="bgr24",
 ):
-    """`stamps` are in milliseconds."""
+    """`stamps` are in milliseconds. `given` is the frames' pixel format, and `form` the file's."""
     path.parent.mkdir(parents=True, exist_ok=True)
     faststart = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
     with av.open(f"file:{path}", "w", options=faststart) as container:
         stream = container.add_stream(codec, 25, options or {"crf": "14"})
         context = stream.codec_context
-        context.height, context.width = frames[0].shape[:2]
+        first = av.VideoFrame.from_ndarray(frames[0], given)
+        context.height, context.width = first.height, first.width
         context.pix_fmt, context.time_base = form, Fraction(1, 1000)
         if prepare:
             prepare(stream)
         for number, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(pixels, "bgr24")
+            frame = av.VideoFrame.from_ndarray(pixels, given)
             frame.pts, frame.time_base = (
                 stamps[number] if stamps else 40 * number,
                 Fraction(1, 1000),
@@ -36,6 +45,27 @@ def write_pictures(folder, frames, name="{:04}.jpg", first=1):
     for number, pixels in enumerate(frames, first):
         Image.fromarray(pixels[..., ::-1]).save(folder / name.format(number), quality=95)
     return folder
+
+
+def write_pages(path, frames, **options):
+    """One picture file of BGR or gray frames."""
+    first, *rest = (Image.fromarray(f[..., ::-1] if f.ndim == 3 else f) for f in frames)
+    first.save(path, save_all=True, append_images=rest, **options)
+    return path
+
+
+def write_deep(path, frames):
+    """16-bit gray frames as a lossless `.mkv` video, a `.tif` stack or a folder."""
+    if path.suffix == ".mkv":
+        return write_video(
+            path, frames, codec="ffv1", form="gray16le", given="gray16le", options={"g": "12"}
+        )
+    if path.suffix == ".tif":
+        return write_pages(path, frames)
+    path.mkdir()
+    for number, pixels in enumerate(frames):
+        Image.fromarray(pixels).save(path / f"{number}.png")
+    return path
 
 
 def write_boxes(path, boxes, separator=","):

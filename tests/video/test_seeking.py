@@ -6,7 +6,7 @@ from itertools import islice
 import av
 import numpy as np
 import pytest
-from helpers import write_pictures, write_video
+from helpers import write_deep, write_pages, write_pictures, write_video
 from squares import SHORT_GOP, damage, find_square, square_at, squares, write_squares
 
 from keepsight import DamagedVideoError, read_video
@@ -73,6 +73,20 @@ def test_every_form_of_file(tmp_path, name):
 
 def test_folder(tmp_path):
     check_seeking(read_video(write_pictures(tmp_path, squares(COUNT), "{}.jpg")))
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.webp", "a.gif"])
+def test_pages(tmp_path, name):
+    check_seeking(read_video(write_pages(tmp_path / name, squares(COUNT))))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.tif", "folder"])
+def test_16_bits_whose_range_drifts(tmp_path, name):
+    frames = [
+        29_300 + 50 * number + frame[..., 0].astype(np.uint16) * (1 + number % 7)
+        for number, frame in enumerate(squares(COUNT))
+    ]
+    check_seeking(read_video(write_deep(tmp_path / name, frames)))
 
 
 def test_recordings_joined_end_to_end(tmp_path):

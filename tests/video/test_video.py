@@ -1,10 +1,12 @@
 import av
 import numpy as np
 import pytest
+from av.stream import Disposition
 from helpers import write_pictures, write_video
 from PIL import Image
 
 from keepsight import DamagedVideoError, InputError, read_video
+from keepsight.video.decoding import video_stream
 
 
 def counting(count=30):
@@ -91,6 +93,61 @@ def test_what_is_no_video_is_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
         read_video(tmp_path / name)
+
+
+def write_with_still(path, still_first, *, moving=30, sound=False, cover=False, lasts=1):
+    """A file whose default stream is one large picture."""
+    with av.open(path, "w") as container:
+        streams = {}
+        for name in ("still", "moving")[:: 1 if still_first else -1]:
+            if name == "still" or moving:
+                streams[name] = stream = container.add_stream("mjpeg", 25)
+                side = 128 if name == "still" else 64
+                stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = side, 48, "yuvj420p"
+        streams["still"].disposition = Disposition.attached_pic if cover else Disposition.default
+        audio = sound and container.add_stream("mp3", 44100)
+        for name, stream in streams.items():
+            for pixels in counting(1 if name == "still" else moving):
+                for packet in stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")):
+                    packet.duration = lasts if name == "still" else 1
+                    container.mux(packet)
+            container.mux(stream.encode())
+        if audio:
+            silence = av.AudioFrame.from_ndarray(np.zeros((2, 44100), np.float32), "fltp", "stereo")
+            silence.sample_rate = 44100
+            container.mux([*audio.encode(silence), *audio.encode()])
+    return path
+
+
+@pytest.mark.parametrize("still_first", [True, False])
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.avi"])
+def test_a_still_stream_is_passed_over(tmp_path, name, still_first):
+    video = read_video(write_with_still(tmp_path / name, still_first))
+    assert list(map(number_shown, video)) == list(range(30))
+
+
+@pytest.mark.parametrize(("name", "cover"), [("a.mp3", True), ("a.mp4", True), ("a.mkv", False)])
+def test_sound_with_a_picture_is_refused(tmp_path, name, cover):
+    path = write_with_still(tmp_path / name, True, moving=0, sound=True, cover=cover)
+    with pytest.raises(InputError, match="holds no video, only a still picture"):
+        read_video(path)
+
+
+def test_a_still_that_lasts_the_whole_file_is_passed_over(tmp_path):
+    assert read_video(write_with_still(tmp_path / "a.mkv", True, lasts=30)).length() == 30
+    with pytest.raises(InputError, match="only a still picture"):
+        read_video(write_with_still(tmp_path / "b.mkv", True, moving=0, sound=True, lasts=30))
+
+
+def test_a_video_of_one_frame_is_read(tmp_path):
+    assert len(list(read_video(write_video(tmp_path / "a.mp4", counting(1))))) == 1
+
+
+@pytest.mark.parametrize(("variable", "threads"), [("3", 3), ("", 0), ("4,2", 0)])
+def test_the_decoder_keeps_to_a_workers_share_of_the_cores(video, monkeypatch, variable, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    with av.open(video) as container:
+        assert video_stream(container, video).cctx.thread_count == threads
 
 
 def test_folder_is_read_in_natural_order_without_strays(tmp_path):

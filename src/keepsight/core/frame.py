@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from keepsight.core.contrast import Contrast
 from keepsight.errors import InputError
 
 LONGEST_SIDE = 32_768
@@ -32,13 +33,16 @@ class Frame(NamedTuple):
 
 
 class FrameConverter:
-    """Turns one video's pictures into frames, without copying those that are 8-bit arrays."""
+    """Turns one video's pictures into frames, without copying those that are 8-bit arrays.
+
+    The first picture sets the contrast of 16-bit ones. No later picture changes the converter.
+    """
 
     def __init__(self, channels: str) -> None:
         if channels not in ("bgr", "rgb"):
             raise InputError(f'channels must be "bgr" or "rgb", not {channels!r}')
         self._rgb = (0, 1, 2) if channels == "rgb" else (2, 1, 0)
-        self._depth = 8
+        self._contrast: Contrast | None = None
 
     def __call__(self, picture: Picture) -> Frame:
         rgb = self._rgb
@@ -63,15 +67,8 @@ class FrameConverter:
                 f"a frame must be uint8 or uint16, not {pixels.dtype}, whose range is unknown;"
                 " scale it to 0-255 and call .astype('uint8')"
             )
+        if self._contrast is None:
+            self._contrast = Contrast.of(pixels[..., :3]) if pixels.itemsize == 2 else Contrast()
         if pixels.itemsize == 2:
-            pixels = self._eight_bits(pixels[..., :3])
+            pixels = self._contrast(pixels[..., :3])
         return Frame(pixels, (0, 0, 0) if pixels.shape[2] == 1 else rgb)
-
-    def _eight_bits(self, pixels: NDArray[np.uint16]) -> NDArray[np.uint8]:
-        """Cameras store 10, 12 or 14 bits in 16, so use as many as this video has shown so far."""
-        bits = int(pixels.max()).bit_length()
-        if self._depth < bits:
-            low = pixels & 255
-            widened = not low.any() or np.array_equal(low, pixels >> 8)  # 8 bits times 256 or 257
-            self._depth = 16 if widened else bits + bits % 2
-        return (pixels >> (self._depth - 8)).astype(np.uint8)

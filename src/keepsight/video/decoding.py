@@ -1,7 +1,7 @@
 """Decoding a video file with PyAV, from its start or from any frame."""
 
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
 from functools import cached_property, partial
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from keepsight.errors import DamagedVideoError, InputError
@@ -21,6 +22,7 @@ from keepsight.video.video import Held, Outline, Seek, Video, VideoFrame
 
 MOST_PIXELS = 178_000_000  # in a frame; about Pillow's limit for a picture, and more than 16K
 
+_COVER = Disposition.attached_pic | Disposition.timed_thumbnails
 _CHECKED_FRAMES = 6  # how many are decoded to see that timestamps give the order of frames
 
 
@@ -38,10 +40,21 @@ def thread_count() -> int:
     return int(count) if count.isdecimal() else 0
 
 
-def video_stream(container: InputContainer, name: object) -> VideoStream:
-    stream = container.streams.best("video")
-    if not isinstance(stream, VideoStream) or container.format.name == "tty":
-        raise InputError(f"{name} holds no video")
+def video_stream(
+    container: InputContainer, name: object, stills: Container[int] = ()
+) -> VideoStream:
+    """The stream that a player would show, but never cover art or a still beside other streams.
+
+    `stills` has the indices of streams that are known to hold one frame.
+    """
+    streams = [stream for stream in container.streams.video if not stream.disposition & _COVER]
+    if len(streams) > 1 or container.streams.audio:
+        streams = [s for s in streams if stated_count(s) != 1 and s.index not in stills]
+    if not streams or container.format.name == "tty":
+        only = ", only a still picture" if container.streams.video and not streams else ""
+        raise InputError(f"{name} holds no video{only}")
+    best = container.streams.best("video")
+    stream = next((stream for stream in streams if stream is best), streams[0])
     if stream.codec_context is None:
         raise InputError(f"there is no decoder for the video in {name}")
     codec = stream.codec_context
@@ -57,6 +70,58 @@ def fraction(ratio: av.AVRational | None, otherwise: Fraction) -> Fraction:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else otherwise
 
 
+def frame_rate(stream: VideoStream) -> Fraction:
+    return fraction(stream.guessed_rate or stream.average_rate, Video.rate)
+
+
+def stated_count(stream: VideoStream) -> int | None:
+    """How many frames the file says that the stream has."""
+    return stream.frames or round((_stated_end(stream) or 0) * frame_rate(stream)) or None
+
+
+def read_whole(
+    video: Video, name: object, stream: VideoStream, packets: Iterable[av.Packet[Any]]
+) -> Iterator[VideoFrame]:
+    """Decode all of a finite stream, and set `video.pixel_aspect` for its upright frames.
+
+    Raises:
+        DamagedVideoError: after the last good frame, if any is missing.
+    """
+    ledger, upright = Ledger(stream, video.rate), None
+    for placed, frame in _from_start(name, stream, _readable(packets, ledger), ledger):
+        upright = upright or start_upright(video, stream, frame)
+        yield VideoFrame(placed.number, placed.time, upright(frame))
+    if fault := ledger.fault(_stated_end(stream)):
+        raise DamagedVideoError(f"{name} is damaged: {fault}")
+
+
+def start_upright(video: Video, stream: VideoStream, first: av.VideoFrame) -> Upright:
+    """The converter for a stream. A quarter turn also inverts `video.pixel_aspect`."""
+    upright = Upright(first, thread_count())
+    stored = fraction(stream.sample_aspect_ratio, Video.pixel_aspect)
+    video.pixel_aspect = stored ** (-1 if upright.turns else 1)
+    return upright
+
+
+def _from_start(
+    name: object, stream: VideoStream, packets: Iterable[av.Packet[Any]], ledger: Ledger
+) -> Generator[tuple[Placed, av.VideoFrame]]:
+    """Every frame that decodes. Frame threading stays off, since it hides errors."""
+    stamps: dict[int | None, int | None] = {}
+    frame = None
+    for ordinal, packet in enumerate(chain(packets, [None])):
+        if packet is not None:
+            ledger.expect(packet)
+            stamps[ordinal] = packet.pts
+        try:
+            for frame in _decode(stream, packet, ordinal):
+                yield Placed(frame.pts, *ledger.place(stamps.pop(frame.pts, None))), frame
+        except av.FFmpegError:
+            ledger.errors += 1
+    if frame is None:
+        raise InputError(f"no frame of {name} decodes")
+
+
 class _Survey(NamedTuple):
     packets: PacketIndex
     first: av.VideoFrame
@@ -66,12 +131,14 @@ class _Survey(NamedTuple):
 class VideoFile(Video):
     def __init__(self, path: Path) -> None:
         self._path, self.files, self.name = path, [path], path.name
-        with self._open() as stream:
-            self.rate = fraction(stream.guessed_rate or stream.average_rate, self.rate)
-            self.pixel_aspect = fraction(stream.sample_aspect_ratio, self.pixel_aspect)
-            self._stated_end = _stated_end(_container(stream), stream)
-            self.count = stream.frames or round((self._stated_end or 0) * self.rate) or None
-        self._stored_aspect = self.pixel_aspect
+        self._stills: set[int] = set()
+        while True:
+            with self._open() as stream:
+                self.rate, self.count = frame_rate(stream), stated_count(stream)
+                self.pixel_aspect = fraction(stream.sample_aspect_ratio, Video.pixel_aspect)
+                if not _is_long_still(stream):
+                    break
+                self._stills.add(stream.index)
 
     @contextmanager
     def _open(self) -> Iterator[VideoStream]:
@@ -81,39 +148,11 @@ class VideoFile(Video):
         except av.FFmpegError as error:
             raise InputError(f"cannot read {self._path} as a video: {error.strerror}") from error
         with container:
-            yield video_stream(container, self._path)
+            yield video_stream(container, self._path, self._stills)
 
     def numbered(self) -> Iterator[VideoFrame]:
         with self._open() as stream:
-            ledger, upright = Ledger(stream, self.rate), None
-            for placed, frame in self._from_start(stream, ledger):
-                upright = upright or self._upright(frame)
-                yield VideoFrame(placed.number, placed.time, upright(frame))
-            if fault := ledger.fault(self._stated_end):
-                raise DamagedVideoError(f"{self._path} is damaged: {fault}")
-
-    def _upright(self, first: av.VideoFrame) -> Upright:
-        upright = Upright(first)
-        self.pixel_aspect = self._stored_aspect ** (-1 if upright.turns else 1)
-        return upright
-
-    def _from_start(
-        self, stream: VideoStream, ledger: Ledger
-    ) -> Generator[tuple[Placed, av.VideoFrame]]:
-        """Every frame that decodes. Frame threading stays off, since it hides errors."""
-        stamps: dict[int | None, int | None] = {}
-        frame = None
-        for ordinal, packet in enumerate(chain(_packets(stream, ledger), [None])):
-            if packet is not None:
-                ledger.expect(packet)
-                stamps[ordinal] = packet.pts
-            try:
-                for frame in _decode(stream, packet, ordinal):
-                    yield Placed(frame.pts, *ledger.place(stamps.pop(frame.pts, None))), frame
-            except av.FFmpegError:
-                ledger.errors += 1
-        if frame is None:
-            raise InputError(f"no frame of {self._path} decodes")
+            yield from read_whole(self, self._path, stream, _container(stream).demux(stream))
 
     def outline(self) -> Outline:
         return self._survey.outline
@@ -125,25 +164,31 @@ class VideoFile(Video):
             index = PacketIndex(stream, _packets(stream, ledger), ledger)
         with self._open() as stream:
             decoding = Ledger(stream, self.rate)
-            with closing(self._from_start(stream, decoding)) as frames:
+            with closing(
+                _from_start(self._path, stream, _packets(stream, decoding), decoding)
+            ) as frames:
                 placed, first = next(frames)
                 rest = (placed for placed, _ in frames)
                 opening = [placed, *islice(rest, _CHECKED_FRAMES - 1)]
                 if not index.agrees_with(opening):
                     index.renumber(chain(opening, rest))
                     ledger = decoding
-        fault = ledger.fault(self._stated_end)
+            fault = ledger.fault(_stated_end(stream))
+            size = start_upright(self, stream, first).size
         keyframes = [key.number for key in index.keys]
         fault = fault and f"{self._path} is damaged: {fault}"
-        return _Survey(
-            index, first, Outline(index.times, keyframes, self._upright(first).size, fault)
-        )
+        return _Survey(index, first, Outline(index.times, keyframes, size, fault))
 
     @contextmanager
     def seeker(self) -> Iterator[Seek]:
         index, first, _ = self._survey
         with ExitStack() as stack:
-            yield _Seeker(lambda: stack.enter_context(self._open()), stack, index, Upright(first))
+            yield _Seeker(
+                lambda: stack.enter_context(self._open()),
+                stack,
+                index,
+                Upright(first, thread_count()),
+            )
 
 
 class _Seeker:
@@ -201,21 +246,34 @@ def _container(stream: VideoStream) -> InputContainer:
     return stream.container
 
 
-def _stated_end(container: InputContainer, stream: VideoStream) -> float | None:
+def _is_long_still(stream: VideoStream) -> bool:
+    """Whether a stream beside others is one frame, in a file that states only how long it lasts."""
+    streams = _container(stream).streams
+    alone = len(streams.video) + len(streams.audio) == 1
+    return not (alone or stream.frames) and len(list(islice(_packets(stream), 2))) == 1
+
+
+def _stated_end(stream: VideoStream) -> float | None:
     """When the file says that its pictures end, in seconds on the stream's own clock."""
     if stream.duration and stream.time_base:
         return float((stream.duration + (stream.start_time or 0)) * stream.time_base)
     try:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))  # Matroska
     except KeyError, ValueError:
+        container = _container(stream)
         alone = len(container.streams) == 1  # or the container's length may be the sound's
         return container.duration / av.time_base if alone and container.duration else None
     return hours * 3600 + minutes * 60 + seconds
 
 
 def _packets(stream: VideoStream, ledger: Ledger | None = None) -> Iterator[av.Packet[Any]]:
+    return _readable(_container(stream).demux(stream), ledger)
+
+
+def _readable(packets: Iterable[av.Packet[Any]], ledger: Ledger | None) -> Iterator[av.Packet[Any]]:
+    """The packets that hold data, up to the first error."""
     try:
-        yield from (packet for packet in _container(stream).demux(stream) if packet.size)
+        yield from (packet for packet in packets if packet.size)
     except av.FFmpegError:
         if ledger:
             ledger.errors += 1

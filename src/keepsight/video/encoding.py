@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from keepsight.errors import InputError
+from keepsight.video.colour import BT709
 from keepsight.video.decoding import file_url
 
 # Without look-ahead an encoder holds few frames, which keeps memory small.
@@ -21,7 +22,6 @@ _VP9 = (
 )
 _CODECS = {".mp4": _H264, ".mov": _H264, ".mkv": _H264, ".webm": _VP9}
 _TICK = Fraction(1, 90_000)
-_BT709 = 1
 
 
 def check_video_name(path: Path) -> None:
@@ -69,7 +69,7 @@ class VideoWriter:
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt, codec.time_base = width, height, "yuv420p", _TICK
         codec.sample_aspect_ratio = self._pixel_aspect
-        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         return stream
 
     def __enter__(self) -> Self:

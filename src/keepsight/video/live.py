@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Full, Queue
 from threading import Event, Thread
 from typing import Any
@@ -15,8 +15,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from keepsight.errors import DamagedVideoError, InputError
-from keepsight.video.decoding import fraction, video_stream
-from keepsight.video.upright import Upright
+from keepsight.video.decoding import frame_rate, read_whole, start_upright, video_stream
+from keepsight.video.network import open_url
 from keepsight.video.video import Video, VideoFrame
 
 _PATIENCE = 10.0  # seconds without data before a stream counts as broken
@@ -24,81 +24,99 @@ _SKIP_AFTER = 0.2  # seconds late, from which frames are decoded but not given
 _DROP_AFTER = 1.0  # seconds late, from which they are not even decoded
 _MOST_PACKETS = 1024
 
-_NETWORK = {
-    # With no `file` here, a remote playlist cannot name a local file.
-    "protocol_whitelist": "http,https,httpproxy,tls,tcp,udp,rtp,srtp,rtmp,rtmps,srt,crypto",
-    "rtsp_flags": "prefer_tcp",
-    "tls_verify": "1",
-    "analyzeduration": "500000",
-}
+_ARRIVAL_TICK = 0.001  # seconds
+_UNTIMED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # formats whose timestamps FFmpeg makes up
+_TLS = re.compile("(http|rtsp|rtmp)s:")
+_PLAYLISTS = ("hls", "dash")
 _CAMERAS = {"darwin": ("avfoundation", "{}:none"), "win32": ("dshow", "video={}")}
+# AVFoundation opens only at a rate that the camera lists, and FFmpeg's default is 29.97.
+_MACOS_RATES = ("30", "60", "25", "ntsc", "50", "24", "20", "15", "10", "5")
 
 
 class LiveVideo(Video):
     live = True
 
     def __init__(self, source: str) -> None:
-        self._address, self._format, self._options = source, None, _NETWORK
+        self._source = source
         # Messages and exports leave out a password, and a query, which may hold a key.
         self.name = re.sub(r"(?<=://).*@", "", source).partition("?")[0]
-        if source.startswith("camera:"):
-            self._format, pattern = _CAMERAS.get(sys.platform, ("v4l2", "/dev/video{}"))
-            self._address, self._options = pattern.format(source.removeprefix("camera:")), {}
 
     def numbered(self) -> Iterator[VideoFrame]:
-        feed = self._connect()
+        with closing(self._connect()) as feed:
+            self.skips = not feed.finite
+            if feed.finite:
+                yield from read_whole(self, self.name, feed.stream, feed.packets())
+            else:
+                yield from self._keep_up(feed)
+
+    def _keep_up(self, feed: _Feed) -> Iterator[VideoFrame]:
+        """Decode an endless stream, and skip frames where the reader is late."""
         stream, upright, dropping = feed.stream, None, False
         number, seconds, origin, began = -1, 0.0, 0.0, None
-        tick, period = float(stream.time_base or 0), float(1 / self.rate)
+        tick, period = feed.tick, float(1 / self.rate)
 
         def lateness() -> float:
-            return 0 if began is None or feed.duration else time.monotonic() - began - seconds
+            return 0 if began is None or feed.outruns_clock else time.monotonic() - began - seconds
 
-        try:
-            for packet, waited in feed:
-                if waited and began is not None:  # so nothing is late, whatever the clocks say
-                    began = max(began, time.monotonic() - seconds - period)
-                if packet is not None and (packet.is_keyframe or not dropping):
-                    dropping = lateness() > _DROP_AFTER and feed.keyframe_waits()
-                if dropping and packet is not None:  # up to a keyframe, which needs no others
-                    number += 1
-                    continue
-                try:
-                    frames = stream.decode(packet)
-                except av.FFmpegError:
-                    number += upright is not None
-                    continue
-                for frame in frames:
-                    number += 1
-                    clock = origin + seconds + period if frame.pts is None else frame.pts * tick
-                    if upright is None:
-                        upright, origin, began = Upright(frame), clock, time.monotonic()
-                    elif clock - origin <= seconds:  # the source's clock has started again
-                        origin = clock - seconds - period
-                    seconds = clock - origin
-                    if not number or lateness() <= _SKIP_AFTER or not feed.more_waits():
-                        yield VideoFrame(number, seconds, upright(frame))
-        finally:
-            feed.close()
+        for packet, waited in feed:
+            if waited and began is not None:  # so nothing is late, whatever the clocks say
+                began = max(began, time.monotonic() - seconds - period)
+            if packet is not None and (packet.is_keyframe or not dropping):
+                dropping = lateness() > _DROP_AFTER and feed.keyframe_waits()
+            if dropping and packet is not None:  # up to a keyframe, which needs no others
+                number += 1
+                continue
+            try:
+                frames = stream.decode(packet)
+            except av.FFmpegError:
+                number += upright is not None
+                continue
+            for frame in frames:
+                number += 1
+                clock = origin + seconds + period if frame.pts is None else frame.pts * tick
+                if upright is None:
+                    upright = start_upright(self, stream, frame)
+                    origin, began = clock, time.monotonic()
+                elif clock - origin <= seconds:  # the source's clock has started again
+                    origin = clock - seconds - period
+                seconds = clock - origin
+                if not number or lateness() <= _SKIP_AFTER or not feed.more_waits():
+                    yield VideoFrame(number, seconds, upright(frame))
         if upright is None:
             raise InputError(f"no frame came from {self.name}")
-        # FFmpeg also reports an I/O error when a server ends its stream in the usual way.
-        if (error := feed.error) and (error.errno != errno.EIO or seconds + 1 < feed.duration):
+        if error := feed.error:
             raise DamagedVideoError(f"{self.name} broke off after frame {number}: {_cause(error)}")
 
     def _connect(self) -> _Feed:
+        began = time.monotonic()
         try:
-            container = av.open(self._address, "r", self._format, self._options, timeout=_PATIENCE)
+            if self._source.startswith("camera:"):
+                container = _open_camera(self._source.removeprefix("camera:"))
+            else:
+                container = open_url(self._source, _PATIENCE)
         except (av.FFmpegError, ValueError) as error:
-            raise InputError(f"cannot open {self.name}: {_cause(error)}") from None
+            cause = _cause(error)
+            if _TLS.match(self._source) and getattr(error, "errno", None) == errno.EIO:
+                cause += "; its certificate may be expired, misnamed or not in SSL_CERT_FILE"
+            raise InputError(f"cannot open {self.name}: {cause}") from None
         stream = video_stream(container, self.name)
-        self.rate = fraction(stream.guessed_rate or stream.average_rate, self.rate)
-        self.pixel_aspect = fraction(stream.sample_aspect_ratio, self.pixel_aspect)
-        return _Feed(container, stream)
+        self.rate = frame_rate(stream)
+        return _Feed(container, stream, began)
+
+
+def _open_camera(name: str) -> InputContainer:
+    driver, pattern = _CAMERAS.get(sys.platform, ("v4l2", "/dev/video{}"))
+    if driver == "avfoundation":
+        for rate in _MACOS_RATES:
+            with suppress(av.FFmpegError):
+                return av.open(
+                    pattern.format(name), "r", driver, {"framerate": rate}, timeout=_PATIENCE
+                )
+    return av.open(pattern.format(name), "r", driver, timeout=_PATIENCE)
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, av.ExitError):
+    if isinstance(error, av.ExitError | av.BlockingIOError):
         return f"nothing came for {_PATIENCE:g} seconds"
     return str(getattr(error, "strerror", None) or error)
 
@@ -106,10 +124,16 @@ def _cause(error: Exception) -> str:
 class _Feed:
     """Takes packets as they arrive, in a thread, so that the source never waits for the tracker."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
-        self.stream = stream
-        # Only a file on a server has one, and nothing of that is skipped.
-        self.duration = (container.duration or 0) / av.time_base
+    def __init__(self, container: InputContainer, stream: VideoStream, began: float) -> None:
+        self.stream, self._began, self._period = stream, began, float(1 / frame_rate(stream))
+        playlist = container.format.name in _PLAYLISTS
+        self._untimed = container.format.name in _UNTIMED
+        self._sized = not playlist and (container.size or 0) > 0
+        self.finite = self._sized or bool(container.duration)
+        self.tick = _ARRIVAL_TICK if self._untimed else float(stream.time_base or 0)
+        # A file that is sent without its size shows itself by coming faster than it plays.
+        self.outruns_clock = False
+        self._may_be_file = container.name.startswith("http") and not (playlist or self._untimed)
         self.error: av.FFmpegError | None = None
         self._queue: Queue[av.Packet[Any] | None] = Queue(_MOST_PACKETS)
         self._closed, self._ended = Event(), False
@@ -120,18 +144,43 @@ class _Feed:
     def _receive(self, container: InputContainer) -> None:
         with container:
             try:
-                for packet in container.demux(self.stream):
-                    if self._closed.is_set():
-                        return
-                    if packet.size:
-                        self._keyframes_in += packet.is_keyframe
-                        self._put(packet)
+                for count, packet in enumerate(self._arrivals(container)):
+                    if self._may_be_file:
+                        elapsed = time.monotonic() - self._began
+                        self.outruns_clock = count * self._period > 2 * elapsed
+                        self._may_be_file = not self._queue.full()  # now the reader sets the pace
+                    self._keyframes_in += packet.is_keyframe
+                    self._put(packet)
             except av.FFmpegError as error:
-                self.error = error
+                # FFmpeg also reports an I/O error when a stream of no size ends in the usual way.
+                self.error = error if self._sized or error.errno != errno.EIO else None
             finally:
                 self._put(None)
                 self._ended = True
                 self._closed.wait()  # the decoder belongs to the container
+
+    def _arrivals(self, container: InputContainer) -> Iterator[av.Packet[Any]]:
+        """The packets that hold data. Those of an untimed stream get their times of arrival."""
+        last: float | None = None
+        now = time.monotonic()
+        while not self._closed.is_set():
+            try:
+                for packet in container.demux(self.stream):
+                    if self._closed.is_set():
+                        return
+                    if not packet.size:
+                        continue
+                    now = time.monotonic()
+                    if self._untimed and not self.finite:
+                        # Opening reads two frames, so the first one's own time is not known.
+                        stamp = now - self._period if last is None else max(now, last + self.tick)
+                        packet.pts, last = round(stamp / self.tick), stamp
+                    yield packet
+                return
+            except av.BlockingIOError:  # AVFoundation has no frame yet
+                if time.monotonic() - now > _PATIENCE:
+                    raise
+                time.sleep(0.002)
 
     def _put(self, packet: av.Packet[Any] | None) -> None:
         while not self._closed.is_set():
@@ -148,6 +197,12 @@ class _Feed:
             yield packet, waited
             if packet is None:
                 return
+
+    def packets(self) -> Iterator[av.Packet[Any]]:
+        """Each packet, and then the error that ended them, if any."""
+        yield from iter(self._queue.get, None)
+        if self.error:
+            raise self.error
 
     def more_waits(self) -> bool:
         return self._queue.qsize() > self._ended

@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 from keepsight.errors import InputError
+from keepsight.video.pages import Pages
 from keepsight.video.pictures import is_picture, list_pictures
 from keepsight.video.video import Pictures, Video
 
-_LIVE = re.compile(r"(https?|rtsps?|rtmps?|rtp|srt|tcp|udp)://.+|camera:.+")
+_LIVE = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://.+|camera:.+")
+_SUPPORTED = re.compile(r"(https?|rtsps?|rtmps?|rtp|tcp|udp)://.+|camera:.+")
 
 
 def read_video(path: str | os.PathLike[str]) -> Video:
@@ -25,7 +27,11 @@ def read_video(path: str | os.PathLike[str]) -> Video:
     if not path.is_file():
         raise InputError(f"there is no video file or folder at {path}")
     if is_picture(path):
-        return Pictures([path])
+        pages = Pages(path)
+        return pages if pages.count > 1 or pages.fault else Pictures([path])
+    with path.open("rb") as file:  # by content, as many a ".gif" on the web is an MP4
+        if file.read(4) == b"GIF8":  # FFmpeg misses the pages that state no delay
+            return Pages(path)
     from keepsight.video.decoding import VideoFile  # late, as pictures need no PyAV
 
     return VideoFile(path)
@@ -41,8 +47,8 @@ def read_stream(source: str) -> Video:
 
     Frames are skipped, and keep their numbers, when the reader would otherwise fall behind.
     """
-    if not _LIVE.fullmatch(source):
-        raise InputError("a stream is camera:N, or an http, rtsp, rtmp, rtp, srt, tcp or udp URL")
+    if not _SUPPORTED.fullmatch(source):
+        raise InputError("a stream is camera:N, or an http, rtsp, rtmp, rtp, tcp or udp URL")
     from keepsight.video.live import LiveVideo
 
     return LiveVideo(source)

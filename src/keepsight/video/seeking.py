@@ -21,7 +21,7 @@ def read_range(video: Video, frames: range) -> Iterator[VideoFrame]:
     expected, missing = frames.start, list[int]()
     from_start = frames.start == 0 and frames.step == 1  # which needs no index
     for frame in video.numbered() if from_start else _sought(video, frames):
-        if not video.live:
+        if not video.skips:
             missing += (n for n in range(expected, frame.number, frames.step) if n in frames)
         expected = frame.number + frames.step
         if frame.number in frames:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight.core.frame import FrameConverter
+from keepsight.core.frame import FrameConverter, Picture
 from keepsight.errors import DamagedVideoError, InputError
-from keepsight.video.pictures import colour_pixels, open_picture
+from keepsight.video.pictures import colour_pixels, read_single
 
 
 class VideoFrame(NamedTuple):
@@ -66,7 +66,8 @@ class Video(ABC):
 
     name = "video"
     files: Sequence[Path] = ()
-    live = False  # a camera or a stream, which can be read only forwards and may skip frames
+    live = False  # a camera or a stream, which can be read only forwards
+    skips = False  # whether a gap in the numbers may be a skipped frame, and not a damaged one
     count: int | None = None  # as the file states it: good for a progress bar, and not exact
     rate = Fraction(30)
     pixel_aspect = Fraction(1)
@@ -93,27 +94,48 @@ class Video(ABC):
         return (frame.pixels for frame in self.numbered())
 
 
-class Pictures(Video):
-    def __init__(self, files: Sequence[Path]) -> None:
-        self.files, self.count = files, len(files)
-        if files:
-            self.name = files[0].resolve().parent.name if len(files) > 1 else files[0].name
+class Page(NamedTuple):
+    """A frame as Pillow gave it, or the reason why it did not."""
+
+    number: int
+    time: float | None
+    picture: Picture | InputError
+
+
+def _decoded(picture: Picture | InputError) -> Picture:
+    if isinstance(picture, InputError):
+        raise picture
+    return picture
+
+
+class PictureVideo(Video):
+    """A video whose frames Pillow decodes."""
+
+    count: int
+    fault: str | None = None  # damage that shows without decoding
+
+    @abstractmethod
+    def _pages(self, start: int) -> Iterator[Page]:
+        """The pages from this number on, after any earlier ones that had to be decoded."""
 
     def length(self) -> int:
-        return len(self.files)
+        return self.count
 
     def numbered(self) -> Iterator[VideoFrame]:
-        convert, faults = FrameConverter("rgb"), []
-        for number, path in enumerate(self.files):
-            try:
-                pixels = colour_pixels(open_picture(path), convert, "BGR")
-            except InputError as error:
-                faults.append(str(error))
-            else:
-                yield VideoFrame(number, None, pixels)
+        faults = [self.fault] if self.fault else []
+        yield from self._frames(0, faults)
         if faults:
             more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
             raise DamagedVideoError(faults[0] + more)
+
+    def _frames(self, start: int, faults: list[str]) -> Iterator[VideoFrame]:
+        for number, time, picture in self._pages(start):
+            try:
+                pixels = colour_pixels(_decoded(picture), self._convert, "BGR")
+            except InputError as error:
+                faults.append(str(error))
+            else:
+                yield VideoFrame(number, time, pixels)
 
     def outline(self) -> Outline:
         return self._outline
@@ -121,17 +143,37 @@ class Pictures(Video):
     @cached_property
     def _outline(self) -> Outline:
         height, width = next(iter(self)).shape[:2]
-        return Outline([None] * len(self.files), range(len(self.files)), (width, height))
+        return Outline([None] * self.count, range(self.count), (width, height), self.fault)
 
-    @contextmanager
-    def seeker(self) -> Iterator[Seek]:
+    @cached_property
+    def _convert(self) -> FrameConverter:
+        """The converter, once the first picture has set its contrast."""
         convert = FrameConverter("rgb")
+        for _, _, picture in self._pages(0):
+            with suppress(InputError):
+                convert(_decoded(picture))
+                break
+        return convert
 
-        def seek(start: int) -> Iterator[Held]:
-            for number in range(start, len(self.files)):
-                with suppress(InputError):
-                    pixels = colour_pixels(open_picture(self.files[number]), convert, "BGR")
-                    yield Held(number, None, pixels.copy)
+    def seeker(self) -> AbstractContextManager[Seek]:
+        return nullcontext(
+            lambda start: (
+                Held(n, time, pixels.copy) for n, time, pixels in self._frames(start, [])
+            )
+        )
 
-        next(seek(0), None)  # the first picture sets the depth of 16-bit ones
-        yield seek
+
+class Pictures(PictureVideo):
+    """Picture files, one a frame."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self.files, self.count = files, len(files)
+        if files:
+            self.name = files[0].resolve().parent.name if len(files) > 1 else files[0].name
+
+    def _pages(self, start: int) -> Iterator[Page]:
+        for number in range(start, self.count):
+            try:
+                yield Page(number, None, read_single(self.files[number]))
+            except InputError as error:
+                yield Page(number, None, error)
