@@ -63,6 +63,8 @@ def labels(path):
 FILES = {
     "boxes.txt": (read_boxes, "x,y,w,h\n1,2,3,4\n5.5,6,7,8\n"),
     "shapes.txt": (read_boxes, "1,2,3,4\n1,1,5,1,5,5,1,5\nm1,2,4,3,1,5,2\n"),
+    "numbered.txt": (read_boxes, 'frame,x,y,w,h,note\n0,1,2,3,4,"a"\n2,5.5,6,7,8,\n'),
+    "mot.txt": (read_boxes, "1,1,6,166,42,26,1,-1,-1,-1\n2,1,7,166,42,26,1,-1,-1,-1\n"),
     "track.csv": (
         keepsight.read_track,
         f"{HEADER}\n0,0.0,a,1,2,3,4,,1.0,tracking,1\n1,,a,,,,,,,,\n",

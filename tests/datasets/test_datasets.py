@@ -61,6 +61,7 @@ def test_got10k(tmp_path):
         (tmp_path / split / "list.txt").write_text(name)
     (tmp_path / "val/GOT-10k_Val_000001/cover.label").write_text("8\n0\n3\n8\n")
     assert outline(tmp_path) == {"GOT-10k_Test_000001": (0, 4, 1), "GOT-10k_Val_000001": (0, 4, 3)}
+    assert [each.name for each in find_sequences(tmp_path, "val")] == ["GOT-10k_Val_000001"]
 
 
 def test_lasot(tmp_path):
@@ -74,6 +75,40 @@ def test_lasot(tmp_path):
         (folder / f"{name}.txt").write_text(text)
     (tmp_path / "testing_set.txt").write_text("cat-1")
     assert outline(tmp_path) == {"cat-1": (0, 4, 2)}
+
+
+def test_splits(tmp_path):
+    for name in ("cat/cat-1", "cat/cat-2", "licenseplate/licenseplate-3"):
+        write_boxes(tmp_path / name / "groundtruth.txt", boxes(4))
+    with pytest.raises(InputError, match="no split 'test'; it has none"):
+        find_sequences(tmp_path, "test")
+    (tmp_path / "testing_set.txt").write_bytes(b"licenseplate-3\r\ncat-1\r\ndog-1\r\n\r\n")
+    (tmp_path / "training_set.txt").write_text("cat-2")
+    faults = {each.name: bool(each.fault) for each in find_sequences(tmp_path, "test")}
+    assert faults == {"cat-1": False, "dog-1": True, "licenseplate-3": False}
+    assert [each.name for each in find_sequences(tmp_path / "cat", "test")] == ["cat-1"]
+    assert [each.split for each in find_sequences(tmp_path)] == ["test", "train", "test"]
+    with pytest.raises(InputError, match="no split 'val'; it has test, train"):
+        find_sequences(tmp_path, "val")
+
+
+def test_mot(tmp_path):
+    rows = [(1, 1, 2, 2, 4, 4, 1, 1, 1), (2, 1, 2, 2, 4, 4, 1, 1, 0), (3, 5, 2, 2, 4, 4, 1, 1, 1)]
+    write_pictures(tmp_path / "train/walk/img1", frames(3), "{:06}.jpg")
+    write_boxes(tmp_path / "train/walk/gt/gt.txt", rows)
+    assert outline(tmp_path) == {"walk.1": (0, 3, 1), "walk.5": (0, 3, 1)}
+    assert len(find_sequences(tmp_path, "train")) == 2
+    (tmp_path / "train/walk/img1/000001.jpg").unlink()
+    assert "lacks some of the pictures" in find_sequences(tmp_path)[0].fault
+
+
+def test_a_report_hides_only_itself(tmp_path):
+    write_video(tmp_path / "day/one/v.mp4", frames(3))
+    for name in ("one/groundtruth.txt", "results/default/gt.txt"):
+        write_boxes(tmp_path / "day" / name, boxes(3))
+    (tmp_path / "day/.runs").mkdir()
+    (tmp_path / "day/one/.runs").mkdir()
+    assert list(outline(tmp_path)) == ["one"]
 
 
 def test_uav123(tmp_path):
@@ -98,6 +133,7 @@ def test_tracking_net(tmp_path):
         write_pictures(tmp_path / chunk / "frames" / f"v_{rows}", frames(12), "{}.jpg", first=0)
         write_boxes(tmp_path / chunk / "anno" / f"v_{rows}.txt", boxes(rows))
     assert outline(tmp_path) == {"v_1": (0, 12, 1), "v_12": (0, 12, 12)}
+    assert [each.name for each in find_sequences(tmp_path, "train")] == ["v_12"]
 
 
 def test_vot(tmp_path):

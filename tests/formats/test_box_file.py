@@ -99,3 +99,51 @@ def test_vot_masks(read):
 def test_faults_are_named(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,x,y,w,h\n2,5,6,70,80\n0,1.5,2,30,40",
+        "Frame No;x;y;w;h\n3;5;6;70;80\n1;1,5;2;30;40",
+        "id,frame_idx,x,y,w,h\n7,0,1.5,2,30,40\n8,1,,,,\n9,2,5,6,70,80",
+        "# frame x y w h\n0\t1.5\t2\t30\t40\n# 1 9 9 9 9\n2\t5\t6\t70\t80",
+        "1,1,2.5,3,30,40,1,-1,-1,-1\n3,1,6,7,70,80,1,-1,-1,-1",
+        "1,4,2.5,3,30,40,1,1,0.5\n3,4,6,7,70,80,1,1,1",
+        "1,4,2.5,3,30,40,1,4.48,5.5,0\n3,4,6,7,70,80,1,4.4,5.6,0",
+        "1 4 2.5 3 30 40 0.9 2\n3 4 6 7 70 80 0.8 2",
+        "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
+        "1,1,2.5,3,30,40,87,-1,-1,-1\n3,1,6,7,70,80,95,-1,-1,-1",
+    ],
+)
+def test_numbered_rows_go_by_frame(read, text):
+    np.testing.assert_equal(read(text, 3), [BOXES[0], NONE, BOXES[1]])
+
+
+@pytest.mark.parametrize(
+    ("row", "box"),
+    [("0,10,20,10,20,30,0,30", [0, 10, 20, 20]), ("1,1,9,1,12,5,9,9,1,9", [1, 1, 11, 8])],
+)
+def test_polygons_are_not_taken_for_mot(read, row, box):
+    assert read(row).tolist() == [box]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "from 0 or from 1"),
+        ("frame,x,y,w,h\n0,1,2,3,4\n3,1,2,3,4", "past the end"),
+        ("frame,x,y,w,h\n0,1,2,3,4\n0,1,2,3,4", "line 3: a second row"),
+        ("frame,id,x,y,w,h\n0,1,1,2,3,4\n0,2,1,2,3,4", "2 targets"),
+        ("0,1,2,3,4\nframe,x,y,w,h\n1,1,2,3,4", "line 1 is a row above the header"),
+        ("0,1,6,166,42,26,1,-1,-1,-1", "counts frames from 1"),
+        ("1\n1,2,3,4\n2", "line 3 marks a failure"),
+    ],
+)
+def test_unclear_frames_are_refused(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, 3)
+
+
+def test_a_name_may_start_like_a_comment(read):
+    assert read("name,x,y,w,h\n#7,1.5,2,30,40\n#7,5,6,70,80").tolist() == BOXES

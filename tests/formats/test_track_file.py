@@ -90,11 +90,30 @@ def test_as_spreadsheets_save_it(read, text):
         ("occluded", "hidden", "status must be"),
         ("occluded", "", "status must be"),
         (",lost,1\n", "", "line 4 has 9 values"),
+        (",,,,,,0.000,lost", ",1,2,3,4,,0.000,lost", "line 4 has a box, but says"),
     ],
 )
 def test_what_is_unclear_is_refused(read, old, new, cause):
     with pytest.raises(InputError, match=cause):
         read(CLEAN.replace(old, new))
+
+
+def with_notes(*notes):
+    lines = zip(CLEAN.splitlines(), ["note", *notes], strict=True)
+    return "".join(f"{line},{note}\n" for line, note in lines)
+
+
+@pytest.mark.parametrize(
+    "note", ['6" nail', '"two\nlines, here"', "a\u2028b\x0cc", '"6 inch" nail']
+)
+def test_a_note_loses_no_row(read, note):
+    assert read(with_notes(note, "", note)) == ROWS
+
+
+@pytest.mark.parametrize("later", ["", '"7 inch', '7 inch"'])
+def test_a_stray_quote_is_refused(read, later):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read(with_notes("", '"6 inch', later))
 
 
 @given(st.text("=+-@'\",;#|\t é1", min_size=1).map(str.strip).filter(bool), st.floats(-1e4, 1e4))

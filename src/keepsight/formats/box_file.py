@@ -1,67 +1,149 @@
-"""Box files: one row a frame. See docs/formats.md."""
+"""Files of truth or results: box files, MOTChallenge rows and track CSVs. See docs/formats.md."""
 
 import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.core.box import Box
+from keepsight.core.estimate import Status
 from keepsight.errors import InputError
-from keepsight.formats.tables import (
-    read_lines,
-    read_table,
-    separator_of,
-    split_cells,
-    split_like,
-    to_numbers,
-)
+from keepsight.formats import mot
+from keepsight.formats.columns import FRAME, TARGET, BoxColumns, box_form
+from keepsight.formats.tables import Table, read_lines, split_numbers, to_number, to_numbers
+from keepsight.formats.track_file import is_track_header, parse_frame, track_rows
+from keepsight.video.pictures import natural_key
 
 Boxes = NDArray[np.float64]
 """(frames, 4): x, y, width and height, all NaN where a frame has no target."""
 
-_NO_TARGET = [np.nan] * 4
+SUFFIXES = (".txt", ".csv", ".tsv")
+
+_NO_TARGET = Box(*[np.nan] * 4)
 _MASK_ROW = re.compile(r"m\d{1,9}(,\d{1,9}){3,}\s*")
-_LEFT, _TOP = "x|left|xmin|x1|xtl", "y|top|ymin|y1|ytl"
-_SIZES = ("w|width", "h|height")
-_CORNER = ("right|xmax|x2|xbr", "bottom|ymax|y2|ybr")
-_CENTRE = ("cx|xc|xcent(er|re)|cent(er|re)x", "cy|yc|ycent(er|re)|cent(er|re)y")
-_FORMS = {
-    "size": (_LEFT, _TOP, *_SIZES),
-    "centre": (*_CENTRE, *_SIZES),
-    "corners": (_LEFT, _TOP, *_CORNER),
-}
+
+
+class _Row(NamedTuple):
+    place: str
+    frame: int  # or, in a file with no frame numbers, the row's index
+    box: Box
+    target: str = ""
+    confidence: float = np.nan
+    status: Status = Status.TRACKING
+
+
+class Track(NamedTuple):
+    """One target's boxes, with an entry for each frame in each array."""
+
+    boxes: Boxes
+    confidence: NDArray[np.float64]  # NaN where the file gives none
+    status: NDArray[np.str_]  # `tracking` for a box that the file says no more of; "" for no row
+
+    @classmethod
+    def of_boxes(cls, boxes: Boxes, status: str = Status.TRACKING) -> Self:
+        return cls(boxes, np.full(len(boxes), np.nan), np.full(len(boxes), status, "U8"))
+
+
+type _Rows = tuple[NDArray[np.int_], Track]  # a target's frames, and an entry for each of those
+
+
+@dataclass(frozen=True)
+class BoxFile:
+    """A parsed file. Its rows are frames in order, unless they are `numbered`."""
+
+    path: Path
+    targets: dict[str, _Rows]  # by name; "" where the file names none
+    length: int  # the last frame's number plus 1 or, with no numbers, the rows, blank ones too
+    numbered: bool = False
+    may_count_from_1: bool = False
+
+    def track(
+        self, frames: int | None = None, target: str | None = None, *, cut: bool = False
+    ) -> Track:
+        """One target's track, from frame 0.
+
+        Args:
+            frames: how many frames there are, if that is known.
+            target: which one, in a file that has several.
+            cut: whether rows past the last frame are dropped, and not an error.
+        """
+        if target is None and len(self.targets) > 1:
+            raise InputError(f"{self.path} has {len(self.targets)} targets, where one is needed")
+        numbers, rows = self.targets[min(self.targets) if target is None else target]
+        place = self._by_number if self.numbered else self._by_order
+        numbers, length = place(numbers, frames, cut)
+        track, kept = Track.of_boxes(np.full((length, 4), np.nan), ""), numbers < length
+        for whole, given in zip(track, rows, strict=True):
+            whole[numbers[kept]] = given[kept]
+        boxes = track.boxes
+        boxes[~((boxes[:, 2] > 0) & (boxes[:, 3] > 0) & np.isfinite(boxes).all(1))] = np.nan
+        return track
+
+    def _by_order(
+        self, rows: NDArray[np.int_], frames: int | None, cut: bool
+    ) -> tuple[NDArray[np.int_], int]:
+        """Blank rows are dropped, unless the count of frames shows that they stand for frames."""
+        if frames is None or frames == len(rows):
+            return np.arange(len(rows)), len(rows)
+        if frames in (rows[-1] + 1, self.length) or (cut and frames < len(rows) == rows[-1] + 1):
+            return rows, frames
+        raise InputError(
+            f"{self.path} has {len(rows)} rows of boxes, but there are {frames} frames"
+        )
+
+    def _by_number(
+        self, numbers: NDArray[np.int_], frames: int | None, cut: bool
+    ) -> tuple[NDArray[np.int_], int]:
+        last, first = self.length - 1, 0
+        if self.may_count_from_1:
+            has_1 = any(1 in each for each, _ in self.targets.values())
+            if has_1 and frames and last < frames:
+                raise InputError(
+                    f"{self.path} may count its {frames} frames from 0 or from 1;"
+                    " add a row for the first or the last frame, even one with no box"
+                )
+            first = int(has_1 or last == frames)
+        if frames and numbers.max() - first >= frames and not cut:
+            raise InputError(
+                f"{self.path} has a row past the end of the {frames} frames,"
+                f" for frame {numbers.max() - first} counting from 0"
+            )
+        return numbers - first, frames or self.length - first
+
+
+# A file of several targets is asked for by each of them in turn, so the latest ones are kept.
+_recent: deque[tuple[object, BoxFile]] = deque(maxlen=64)
+
+
+def read_box_file(path: Path) -> BoxFile:
+    """Parse a box file, a file of MOTChallenge rows or a track CSV."""
+    stamp = path.absolute(), (stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino
+    if not (file := dict(_recent).get(stamp)):
+        file = _parse(path, read_lines(path))
+        if len(file.targets) > 1:
+            _recent.append((stamp, file))
+    return file
+
+
+def several_targets(path: Path, least: int = 2) -> dict[str, _Rows]:
+    """A file's targets, if it names at least this many. A faulty file is left to its reader."""
+    with suppress(InputError, OSError):
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            plain = _is_plain(file.readline(1000))
+        if not plain and len(targets := read_box_file(path).targets) >= least:
+            return targets
+    return {}
 
 
 def read_boxes(path: Path, frames: int | None = None) -> Boxes:
-    """The boxes in a file, which must have `frames` of them if that is given.
-
-    Blank rows are dropped, unless the count of frames shows that they stand for frames.
-    """
-    lines = read_lines(path)
-    with suppress(ValueError):
-        # Most files are plain, and NumPy reads those many times faster.
-        if lines and lines[0][:1].isdigit():
-            delimiter = "," if "," in lines[0] else None
-            table = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
-            if table.shape[1] == 4 and frames in (None, len(table)):
-                return _mark_absent(table)
-
-    header, body = read_table(path, [_mask_as_box(line) for line in lines])
-    columns = Columns(header)
-    rows = [columns.box(line, place) if split_cells(line) else None for place, line in body]
-    boxes = [row for row in rows if row]
-    if not boxes:
-        raise InputError(f"{path} holds no boxes")
-    if frames is not None and len(boxes) != frames:
-        to_last_box = max(count for count, row in enumerate(rows, 1) if row)
-        if frames not in (to_last_box, len(rows)):
-            raise InputError(
-                f"{path} has {len(boxes)} rows of boxes, but there are {frames} frames"
-            )
-        boxes = [row or _NO_TARGET for row in rows[:frames]]
-    return _mark_absent(np.array(boxes))
+    """The boxes in a file of one target, for this many frames if that is given."""
+    return read_box_file(path).track(frames).boxes
 
 
 def format_boxes(boxes: Boxes) -> bytes:
@@ -69,9 +151,133 @@ def format_boxes(boxes: Boxes) -> bytes:
     return "".join("{:.3f},{:.3f},{:.3f},{:.3f}\n".format(*row) for row in boxes.tolist()).encode()
 
 
-def _mark_absent(boxes: Boxes) -> Boxes:
-    boxes[~((boxes[:, 2] > 0) & (boxes[:, 3] > 0) & np.isfinite(boxes).all(1))] = np.nan
-    return boxes
+def holds_boxes(path: Path) -> bool:
+    """Whether a text file begins like boxes, even faulty ones, and not notes, names or flags."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = file.read(1 << 16).replace("\0", "").split("\n")
+    try:
+        table = Table(path, box_form, lines)
+    except InputError:  # the header is there, but not at the top
+        return True
+    boxes = prose = 0
+    for _, cells in () if table.names else table.rows():
+        numbers = [number for number in map(to_number, cells) if number is not None]
+        prose += len(numbers) * 2 < len(cells)
+        boxes += len(numbers) >= max(3, len(cells) / 2) and not set(numbers) <= {0, 1}
+        if boxes > 20:
+            break
+    return bool(table.names) or boxes > prose
+
+
+def _is_plain(line: str) -> bool:
+    cells = split_numbers(line)
+    return len(cells) == 4 and None not in map(to_number, cells)
+
+
+def _parse(path: Path, lines: list[str]) -> BoxFile:
+    with suppress(ValueError):
+        # Most files are plain, and NumPy reads those many times faster.
+        if _is_plain(lines[0]):
+            delimiter = "," if "," in lines[0] else None
+            boxes = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+            if boxes.shape == (count := len(lines), 4):
+                return BoxFile(path, {"": (np.arange(count), Track.of_boxes(boxes))}, count)
+
+    lines = list(map(_mask_as_box, lines))
+    table = Table(path, lambda names: box_form(names) and not mot.is_header(names), lines)
+    if is_track_header(table.names):
+        rows = (
+            _Row("", r.frame, r.estimate.box, r.target, r.estimate.confidence, r.estimate.status)
+            for r in track_rows(table)
+        )
+        return _numbered(path, rows)
+    if (frame := table.column("frame", *FRAME)) is not None:
+        named = _named_rows(table, frame)
+        return _numbered(path, named, all(row.frame for row in named))
+    if table.names:
+        columns = BoxColumns(table)
+        rows_of_cells = table.rows(blanks=True, text_first=0 not in columns.indices)
+        return _in_order(path, [_named_box(table, columns, *row) for row in rows_of_cells])
+    values = [(place, to_numbers(cells, place)) for place, cells in table.rows(blanks=True)]
+    if mot.are_rows([row for _, row in values if row]):
+        return _numbered(path, _mot_rows(values))
+    return _in_order(path, [_plain_box(*row, first=not n) for n, row in enumerate(values)])
+
+
+def _in_order(path: Path, boxes: list[Box | None]) -> BoxFile:
+    """None stands for a blank row."""
+    rows = (_Row("", index, box) for index, box in enumerate(boxes) if box)
+    return BoxFile(path, _by_target(path, rows), len(boxes))
+
+
+def _numbered(path: Path, rows: Iterable[_Row], may_count_from_1: bool = False) -> BoxFile:
+    targets = _by_target(path, rows)
+    last = max(int(frames.max()) for frames, _ in targets.values())
+    return BoxFile(path, targets, last + 1, True, may_count_from_1)
+
+
+def _by_target(path: Path, rows: Iterable[_Row]) -> dict[str, _Rows]:
+    found: dict[str, dict[int, _Row]] = defaultdict(dict)
+    for row in rows:
+        if found[row.target].setdefault(row.frame, row) is not row:
+            raise InputError(f"{row.place}: a second row for the same target and frame")
+    if not found:
+        raise InputError(f"{path} holds no boxes")
+    targets = {}
+    for target in sorted(found, key=natural_key):
+        _, frames, boxes, _, confidence, status = zip(*found[target].values(), strict=True)
+        targets[target] = np.array(frames), Track(*map(np.array, (boxes, confidence, status)))
+    return targets
+
+
+def _named_rows(table: Table, frame: int) -> list[_Row]:
+    """The rows under a header that has a frame column."""
+    columns, rows = BoxColumns(table), []
+    for place, cells in table.rows(text_first=0 not in (frame, *columns.indices)):
+        cells = table.fit(cells, place, max(frame, *columns.indices) + 1)
+        rows.append(
+            (_Row(place, parse_frame(cells[frame], place), columns.box(cells, place)), cells)
+        )
+    # Where no frame has two rows, an `id` may only count the rows.
+    several = len({row.frame for row, _ in rows}) < len(rows)
+    target = table.column("target", TARGET, "track(id)?", "id") if several else None
+    return [row if target is None else row._replace(target=cells[target]) for row, cells in rows]
+
+
+def _mot_rows(values: list[tuple[str, list[float]]]) -> Iterator[_Row]:
+    for place, numbers in values:
+        if numbers:
+            row = mot.parse_row(numbers, place)
+            if (frame := parse_frame(f"{row.frame:.0f}", place)) < 1:
+                raise InputError(f"{place}: MOTChallenge counts frames from 1")
+            status = Status.TRACKING if row.visibility else Status.OCCLUDED
+            yield _Row(place, frame - 1, row.box, f"{row.target:.0f}", status=status)
+
+
+def _named_box(table: Table, columns: BoxColumns, place: str, cells: list[str]) -> Box | None:
+    if not cells:
+        return None
+    if cells[0].lower() in ("0", "nan") and not any(cells[1:]):
+        return _NO_TARGET
+    return columns.box(table.fit(cells, place, len(table.names)), place)
+
+
+def _plain_box(place: str, row: list[float], first: bool) -> Box | None:
+    match row:
+        case []:
+            return None
+        case [code] if code == 0 or np.isnan(code) or (first and code == 1):
+            return _NO_TARGET  # in VOT's results, 1 stands for the box that the tracker was given
+        case [1 | 2]:
+            raise InputError(f"{place} marks a failure or a restart; only one pass can be scored")
+        case [x, y, width, height]:
+            return Box(x, y, width, height)
+    if len(row) >= 8 and len(row) % 2 == 0:
+        return Box.bounding(row)
+    raise InputError(
+        f"{place} has {len(row)} values, not x, y, width and height or a polygon;"
+        " name any further columns in a header"
+    )
 
 
 def _mask_as_box(line: str) -> str:
@@ -86,49 +292,3 @@ def _mask_as_box(line: str) -> str:
             x0, x1 = (x0, x1) if y0 == y1 else (0, width - 1)
             points += [(left + x0, top + y0), (left + x1 + 1, top + y1 + 1)]
     return ",".join(map(str, Box.bounding(points) if points else _NO_TARGET))
-
-
-class Columns:
-    """Turns rows into boxes, by the names in the header if it has ones that we know."""
-
-    def __init__(self, header: str) -> None:
-        self._header = header = re.sub(r"\([^()]*\)|^\s*#", "", header.lower())  # units, comment
-        names = [re.sub(r"^b?box|^bb|[^a-z0-9]", "", cell) for cell in split_like(header, header)]
-        self.count, self._form = len(names), ""
-        for form, wanted in _FORMS.items():
-            found = [[i for i, n in enumerate(names) if re.fullmatch(want, n)] for want in wanted]
-            if all(found) and "x3" not in names:  # with a third point it is a polygon
-                self._form, self._indices = form, [indices[0] for indices in found]
-                break
-
-    @property
-    def known(self) -> bool:
-        return bool(self._form)
-
-    def pick(self, cells: list[str], place: str) -> list[float]:
-        """The box in a row that has the header's columns."""
-        chosen = [cells[index] for index in self._indices]
-        a, b, c, d = to_numbers(chosen, place, comma_separated=separator_of(self._header) == ",")
-        if self._form == "centre":
-            return list(Box.around(a, b, c, d))
-        return [a, b, c - a, d - b] if self._form == "corners" else [a, b, c, d]
-
-    def box(self, line: str, place: str) -> list[float]:
-        cells = split_like(self._header, line) if self._form else []
-        if len(cells) != self.count or not self._form:
-            cells = split_cells(line)
-        if cells == ["0"] or [cell.lower() for cell in cells] == ["nan"]:
-            return _NO_TARGET
-        if self._form:
-            if len(cells) != self.count:
-                raise InputError(f"{place} has {len(cells)} values; the header has {self.count}")
-            return self.pick(cells, place)
-        row = to_numbers(cells, place)
-        if len(row) == 4:
-            return row
-        if len(row) >= 8 and len(row) % 2 == 0:
-            return list(Box.bounding(row))
-        raise InputError(
-            f"{place} has {len(row)} values, not x, y, width and height or a polygon;"
-            " name any further columns in a header"
-        )

@@ -5,22 +5,14 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
-from keepsight.formats.tables import (
-    MOST_TITLE_LINES,
-    read_lines,
-    records,
-    separator_of,
-    split_like,
-    to_numbers,
-)
+from keepsight.formats.tables import Table, to_numbers
 from keepsight.video.pictures import natural_key
 
 HEADER = "frame,time,target,x,y,width,height,angle,confidence,status,given"
@@ -74,7 +66,10 @@ class TrackWriter:
             estimate = row.estimate
             # The user's own boxes keep every digit.
             form = ".15g" if row.given else ".2f"
-            box = ["" if math.isnan(value) else format(value, form) for value in estimate.box]
+            box = [
+                "" if row.absent or math.isnan(value) else format(value, form)
+                for value in estimate.box
+            ]
             seconds = "" if row.time is None else f"{row.time:.6f}"
             angle = "" if estimate.angle is None else f"{estimate.angle:z.1f}"
             belief = (f"{estimate.confidence:.3f}", estimate.status, int(row.given))
@@ -95,46 +90,34 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (row.frame, rank[row.target]))
 
 
-def is_track_file(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return _find_header(file.read(1 << 16).splitlines()) is not None
-
-
-def _find_header(lines: Iterable[str]) -> tuple[int, list[str]] | None:
-    for index, line in enumerate(islice(lines, MOST_TITLE_LINES)):
-        if not re.search("[a-z]", line, re.I):  # every box file is asked, so pass numbers quickly
-            continue
-        names = [re.sub(r"\(.*\)|\W", "", cell).lower() for cell in split_like(line, line)]
-        if _NEEDED.issubset(names):
-            return index, names
-    return None
+def is_track_header(names: list[str]) -> bool:
+    return _NEEDED.issubset(names)
 
 
 def read_track(path: str | os.PathLike[str]) -> list[Row]:
-    """The rows of a track CSV, also after a spreadsheet has saved it.
+    """The rows of the track CSV at `path`, in order, also after a spreadsheet has saved it.
 
     Raises:
         InputError: with the line and the cause, for a row that cannot be read for certain.
     """
-    path = Path(path)
-    lines = read_lines(path)
-    if (header := _find_header(lines)) is None:
+    if not (table := Table(Path(path), is_track_header)).names:
         raise InputError(f"{path} is not a track CSV: it lacks the header {HEADER}")
-    index, names = header
-    if twice := [name for name in _COLUMNS if names.count(name) > 1]:
-        raise InputError(f"{path} has two columns called {twice[0]}")
-    comma_separated = separator_of(lines[index]) == ","
-    fewest = max(count for count, name in enumerate(names, 1) if name in _COLUMNS)
-    rows: dict[tuple[int, str], Row] = {}
-    for place, cells in records(path, lines, index):
-        if len(cells) < fewest or any(cells[len(names) :]):
-            raise InputError(f"{place} has {len(cells)} values; the header has {len(names)}")
-        row = _row(dict(zip(names, cells, strict=False)), place, comma_separated)
-        if rows.setdefault((row.frame, row.target), row) is not row:
-            raise InputError(f"{place}: a second row for {row.target!r} on frame {row.frame}")
-    if not rows:
+    if not (rows := in_order(track_rows(table))):
         raise InputError(f"{path} holds no rows")
-    return in_order(rows.values())
+    return rows
+
+
+def track_rows(table: Table) -> Iterator[Row]:
+    """The rows of a table that has a track's header, in the file's order."""
+    columns = {name: index for name in _COLUMNS if (index := table.column(name)) is not None}
+    fewest, seen = max(columns.values()) + 1, set()
+    for place, cells in table.rows():
+        cells = table.fit(cells, place, fewest)
+        row = _row(table, {name: cells[index] for name, index in columns.items()}, place)
+        if (row.frame, row.target) in seen:
+            raise InputError(f"{place}: a second row for {row.target!r} on frame {row.frame}")
+        seen.add((row.frame, row.target))
+        yield row
 
 
 def parse_frame(text: str, place: str) -> int:
@@ -146,7 +129,7 @@ def parse_frame(text: str, place: str) -> int:
     return int(frame[1])
 
 
-def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
+def _row(table: Table, cells: dict[str, str], place: str) -> Row:
     def refuse(column: str, wanted: str) -> InputError:
         return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
 
@@ -171,15 +154,16 @@ def _row(cells: dict[str, str], place: str, comma_separated: bool) -> Row:
     if not math.isfinite((time or 0) + (angle or 0)):
         raise InputError(f"{place}: time and angle must be finite")
 
-    box = Box(
-        *to_numbers([cells[side] for side in Box._fields], place, comma_separated=comma_separated)
-    )
+    box = Box(*table.numbers([cells[side] for side in Box._fields], place))
     if all(map(math.isnan, box)):  # also how a person blanks a row to say so
         return Row(frame, time, name, ABSENT, True)
     if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):
         raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
     if given and status == Status.LOST:
-        return Row(frame, time, name, ABSENT, True)
+        raise InputError(
+            f"{place} has a box, but says that the target is absent;"
+            " set its status to tracking, or empty the box"
+        )
     if confidence is not None and not given and not cells.get("status"):  # so perhaps a guess
         raise refuse("status", "tracking, occluded or lost")
     estimate = Estimate(box, 1.0 if confidence is None else confidence, status, angle)

@@ -1,71 +1,59 @@
 """A batch's table: a row for each box, with the video that it is in. See docs/batches.md."""
 
 import re
+import sys
 from collections import defaultdict
-from itertools import islice
 from pathlib import Path
 
 from keepsight.core.box import Box
 from keepsight.errors import InputError
 from keepsight.files import normalised
-from keepsight.formats.box_file import Columns
-from keepsight.formats.tables import (
-    MOST_TITLE_LINES,
-    read_lines,
-    records,
-    split_cells,
-    split_like,
-    to_numbers,
-)
+from keepsight.formats.columns import FRAME, KEYFRAME, TARGET, BoxColumns, box_form
+from keepsight.formats.tables import Table, split_numbers, to_numbers
 from keepsight.formats.track_file import check_name, parse_frame
 from keepsight.jobs.targets import Target, by_target
 
-_TITLES = {
-    "video": "(video|clip|file)(file|name|path)?|path",
-    "target": "(target|object)(name|id)?|name",
-    "frame": "(start|first)?frame(number|no|index|id)?",
-    "box": "b?box",
-}
+_VIDEO, _BOX = "(video|clip|file)(file|name|path)?|path", "b?box"
+_ROLES = {"video": [_VIDEO], "target": [TARGET], "frame": [*FRAME, KEYFRAME]}
 
 
 def read_batch_table(path: Path) -> dict[Path, list[Target]]:
-    """Each video's targets. A video's path is taken from the table's folder."""
-    lines = read_lines(path)
-    start, places, columns = _find_header(path, lines)
+    """Each video's targets. A video's path is taken from the table's folder.
+
+    Columns that are not used are named on standard error, as one may be misspelt.
+    """
+    if not (table := Table(path, _is_header)).names:
+        raise InputError(f"{path} needs a header with the columns video, x, y, width and height")
+    sides = BoxColumns(table) if box_form(table.names) else None
+    roles = _ROLES if sides else _ROLES | {"box": [_BOX]}
+    found = {role: table.column(role, *patterns) for role, patterns in roles.items()}
+    columns = {role: index for role, index in found.items() if index is not None}
     marks: dict[Path, list[tuple[str, int, Box]]] = defaultdict(list)
-    for place, cells in records(path, lines, start):
-        if any(cells[columns.count :]):
-            raise InputError(f"{place} has {len(cells)} values; the header has {columns.count}")
-        cells += [""] * (columns.count - len(cells))
-        row = {title: cells[index] for title, index in places.items()}
+    for place, cells in table.rows():
+        cells = table.fit(cells, place)
+        row = {role: cells[index] for role, index in columns.items()}
         if not row["video"] or "\0" in row["video"]:
             raise InputError(f"{place} names no video")
-        if columns.known:
-            numbers = columns.pick(cells, place)
-        else:
-            numbers = to_numbers(split_cells(row["box"]), place)
-        if len(numbers) != 4 or not all(abs(number) < 1e9 for number in numbers):
+        box = sides.box(cells, place) if sides else to_numbers(split_numbers(row["box"]), place)
+        if len(box) != 4 or not all(abs(number) < 1e9 for number in box):
             raise InputError(f"{place}: a box needs x, y, width and height")
         name = row.get("target", "") and check_name(row["target"], f"target's name ({place})")
         frame = parse_frame(row.get("frame") or "0", place)
-        marks[normalised(path.parent / row["video"])].append((name, frame, Box(*numbers)))
+        marks[normalised(path.parent / row["video"])].append((name, frame, Box(*box)))
     if not marks:
         raise InputError(f"{path} holds no rows")
-    return {video: _targets(path, video, rows) for video, rows in marks.items()}
+    targets = {video: _targets(path, video, rows) for video, rows in marks.items()}
+    used = {*columns.values(), *(sides.indices if sides else ())}
+    if unused := [repr(title) for n, title in enumerate(table.titles) if title and n not in used]:
+        print(f"keepsight: unused columns in {path}: {', '.join(unused)}", file=sys.stderr)
+    return targets
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, dict[str, int], Columns]:
-    for index, line in enumerate(islice(lines, MOST_TITLE_LINES)):
-        names = [re.sub(r"\(.*\)|[\W_]", "", cell).lower() for cell in split_like(line, line)]
-        found = {
-            title: [place for place, name in enumerate(names) if re.fullmatch(pattern, name)]
-            for title, pattern in _TITLES.items()
-        }
-        if found["video"] and ((columns := Columns(line)).known or found["box"]):
-            if twice := [title for title, places in found.items() if len(places) > 1]:
-                raise InputError(f"{path} has two columns that could give the {twice[0]}")
-            return index, {title: places[0] for title, places in found.items() if places}, columns
-    raise InputError(f"{path} needs a header with the columns video, x, y, width and height")
+def _is_header(names: list[str]) -> bool:
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, name) for name in names)
+
+    return has(_VIDEO) and bool(box_form(names) or has(_BOX))
 
 
 def _targets(path: Path, video: Path, marks: list[tuple[str, int, Box]]) -> list[Target]:

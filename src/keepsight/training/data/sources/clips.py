@@ -10,6 +10,7 @@ from keepsight.core.box import Box
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.errors import InputError
+from keepsight.formats import mot
 from keepsight.formats.tables import read_numbers
 from keepsight.training.data.sources.labels import Label, Labelled
 from keepsight.video.pictures import list_pictures, read_picture
@@ -25,6 +26,7 @@ def find_clips(root: Path, files: list[Path]) -> list[Sequence]:
 
 
 def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelled]:
+    """Evenly spaced frames of each sequence, with its target."""
     for sequence in sequences:
         loaded = sequence.load()
         if loaded.video is None:
@@ -38,20 +40,17 @@ def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelle
 
 
 def find_mot(root: Path, files: list[Path]) -> list[Path]:
+    """The truth files of MOTChallenge's sequences."""
     return [path for path in files if path.parts[-2:] == ("gt", "gt.txt")]
 
 
 def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
-    """MOTChallenge: `frame, id, left, top, width, height, used, class, visibility`, from 1."""
+    """Each picture of MOTChallenge's sequences, with its targets that are mostly visible."""
     for path in label_files:
         labels = defaultdict(list)
-        for place, row in read_numbers(path):
-            if 0 < len(row) < 6:
-                raise InputError(f"{place}: a MOTChallenge row has 6 numbers or more")
-            ignored = row[6:7] == [0] or (len(row) == 9 and 0 <= row[8] < _LEAST_VISIBLE)
-            if row and not ignored:
-                box = Box(row[2] - 1, row[3] - 1, row[4], row[5])
-                labels[row[0]].append(Label(f"{path}#{row[1]}", str(path), box))
+        for place, values in read_numbers(path):
+            if values and (row := mot.parse_row(values, place)).visibility >= _LEAST_VISIBLE:
+                labels[row.frame].append(Label(f"{path}#{row.target}", str(path), row.box))
         pictures = list_pictures(path.parents[1] / "img1")
         # A set may hold only some of its frames, under their own numbers.
         named = {int(picture.stem): picture for picture in pictures if picture.stem.isdecimal()}

@@ -17,12 +17,10 @@ _LATE_STARTS = {"bird1_2": 774, "bird1_3": 1572, "uav1_3": 2472}
 _CONFIGURED = re.compile(r"'name',\s*'(\w+)'.*?'startFrame',\s*(\d+),\s*'endFrame',\s*(\d+)")
 
 
-def is_uav123(root: Path) -> bool:
-    return (root / "anno").is_dir() and (root / "data_seq").is_dir()
-
-
-def uav123_sequences(root: Path) -> Iterator[Sequence]:
+def find(root: Path) -> Iterator[Sequence]:
     """The short sequences. `anno/UAV20L` describes the same footage again, and is left out."""
+    if not ((root / "anno").is_dir() and (root / "data_seq").is_dir()):
+        return
     config = root / "configSeqs.m"
     lines = _CONFIGURED.findall(config.read_text(errors="replace")) if config.exists() else []
     stated = {(name, int(last) - int(first) + 1): int(first) - 1 for name, first, last in lines}
@@ -32,8 +30,10 @@ def uav123_sequences(root: Path) -> Iterator[Sequence]:
             if not folder.is_dir():
                 folder = edition / re.sub(r"_\d+$", "", truth.stem)
             try:
-                first = stated.get((truth.stem, len(read_boxes(truth)))) or _start(truth, folder)
-                yield Sequence(truth.stem, truth, folder, first, attributes=_attributes(truth))
+                length = len(read_boxes(truth))
+                first = stated.get((truth.stem, length)) or _start(truth, folder)
+                pictures = slice(first, first + length)
+                yield Sequence(truth.stem, truth, folder, pictures, attributes=_attributes(truth))
             except (InputError, OSError) as error:
                 yield Sequence(truth.stem, truth, fault=str(error))
 
