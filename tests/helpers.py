@@ -4,6 +4,8 @@ import csv
 from fractions import Fraction
 
 import av
+import numpy as np
+from av.stream import Disposition
 from PIL import Image
 
 
@@ -37,6 +39,32 @@ def write_video(
             )
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def write_with_still(
+    path, moving, *, still_first=True, sound=False, cover=False, lasts=1, **options
+):
+    """A file whose default stream is one large picture. `moving` has 64x48 frames, or none."""
+    with av.open(path, "w", options=options) as container:
+        streams = {}
+        for name in ("still", "moving")[:: 1 if still_first else -1]:
+            if name == "still" or moving:
+                streams[name] = stream = container.add_stream("mjpeg", 25)
+                side = 128 if name == "still" else 64
+                stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = side, 48, "yuvj420p"
+        streams["still"].disposition = Disposition.attached_pic if cover else Disposition.default
+        audio = sound and container.add_stream("mp3", 44100)
+        for name, stream in streams.items():
+            for pixels in [np.zeros((48, 128, 3), np.uint8)] if name == "still" else moving:
+                for packet in stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")):
+                    packet.duration = lasts if name == "still" else 1
+                    container.mux(packet)
+            container.mux(stream.encode())
+        if audio:
+            silence = av.AudioFrame.from_ndarray(np.zeros((2, 44100), np.float32), "fltp", "stereo")
+            silence.sample_rate = 44100
+            container.mux([*audio.encode(silence), *audio.encode()])
     return path
 
 

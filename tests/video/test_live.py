@@ -13,7 +13,7 @@ from threading import Event, Thread
 import av
 import numpy as np
 import pytest
-from helpers import read_rows
+from helpers import read_rows, write_with_still
 from PIL import Image
 from squares import SHORT_GOP, damage, find_square, square_at, squares, write_squares
 
@@ -151,6 +151,12 @@ def test_damage_in_a_file_on_a_server_is_reported_for_a_part_of_it(tmp_path, fai
     with serving(sending(content, len(content))) as url:
         arguments = "--box=30,40,20,20", "--frames=0-5", "-o", tmp_path / "t.csv"
         fails("did not decode (3)", "track", url, *arguments)
+
+
+def test_sound_with_a_picture_on_a_server_is_refused(tmp_path):
+    path = write_with_still(tmp_path / "a.mkv", [], sound=True)
+    with serving(sending(path.read_bytes())) as url, pytest.raises(InputError, match="a still"):
+        list(read_stream(url))
 
 
 def test_motion_jpeg_has_times_of_arrival():

@@ -1,8 +1,7 @@
 import av
 import numpy as np
 import pytest
-from av.stream import Disposition
-from helpers import write_pictures, write_video
+from helpers import write_pictures, write_video, write_with_still
 from PIL import Image
 
 from keepsight import DamagedVideoError, InputError, read_video
@@ -95,48 +94,31 @@ def test_what_is_no_video_is_refused(tmp_path, name, content):
         read_video(tmp_path / name)
 
 
-def write_with_still(path, still_first, *, moving=30, sound=False, cover=False, lasts=1):
-    """A file whose default stream is one large picture."""
-    with av.open(path, "w") as container:
-        streams = {}
-        for name in ("still", "moving")[:: 1 if still_first else -1]:
-            if name == "still" or moving:
-                streams[name] = stream = container.add_stream("mjpeg", 25)
-                side = 128 if name == "still" else 64
-                stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = side, 48, "yuvj420p"
-        streams["still"].disposition = Disposition.attached_pic if cover else Disposition.default
-        audio = sound and container.add_stream("mp3", 44100)
-        for name, stream in streams.items():
-            for pixels in counting(1 if name == "still" else moving):
-                for packet in stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")):
-                    packet.duration = lasts if name == "still" else 1
-                    container.mux(packet)
-            container.mux(stream.encode())
-        if audio:
-            silence = av.AudioFrame.from_ndarray(np.zeros((2, 44100), np.float32), "fltp", "stereo")
-            silence.sample_rate = 44100
-            container.mux([*audio.encode(silence), *audio.encode()])
-    return path
-
-
 @pytest.mark.parametrize("still_first", [True, False])
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.avi"])
 def test_a_still_stream_is_passed_over(tmp_path, name, still_first):
-    video = read_video(write_with_still(tmp_path / name, still_first))
+    video = read_video(write_with_still(tmp_path / name, counting(), still_first=still_first))
     assert list(map(number_shown, video)) == list(range(30))
 
 
 @pytest.mark.parametrize(("name", "cover"), [("a.mp3", True), ("a.mp4", True), ("a.mkv", False)])
 def test_sound_with_a_picture_is_refused(tmp_path, name, cover):
-    path = write_with_still(tmp_path / name, True, moving=0, sound=True, cover=cover)
+    path = write_with_still(tmp_path / name, [], sound=True, cover=cover)
     with pytest.raises(InputError, match="holds no video, only a still picture"):
         read_video(path)
 
 
 def test_a_still_that_lasts_the_whole_file_is_passed_over(tmp_path):
-    assert read_video(write_with_still(tmp_path / "a.mkv", True, lasts=30)).length() == 30
+    assert read_video(write_with_still(tmp_path / "a.mkv", counting(), lasts=30)).length() == 30
     with pytest.raises(InputError, match="only a still picture"):
-        read_video(write_with_still(tmp_path / "b.mkv", True, moving=0, sound=True, lasts=30))
+        read_video(write_with_still(tmp_path / "b.mkv", [], sound=True, lasts=30))
+
+
+def test_a_file_that_states_one_frame_may_have_more(tmp_path):
+    """A fragmented MP4's header counts only its first fragment."""
+    options = {"movflags": "frag_keyframe"}
+    path = write_with_still(tmp_path / "a.mp4", counting(), sound=True, **options)
+    assert list(map(number_shown, read_video(path))) == list(range(30))
 
 
 def test_a_video_of_one_frame_is_read(tmp_path):

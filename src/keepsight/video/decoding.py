@@ -43,18 +43,15 @@ def thread_count() -> int:
 def video_stream(
     container: InputContainer, name: object, stills: Container[int] = ()
 ) -> VideoStream:
-    """The stream that a player would show, but never cover art or a still beside other streams.
-
-    `stills` has the indices of streams that are known to hold one frame.
-    """
-    streams = [stream for stream in container.streams.video if not stream.disposition & _COVER]
-    if len(streams) > 1 or container.streams.audio:
-        streams = [s for s in streams if stated_count(s) != 1 and s.index not in stills]
+    """The stream that a player would show, but no cover art, and none of the indices in `stills`."""
+    streams = [
+        s for s in container.streams.video if not (s.disposition & _COVER or s.index in stills)
+    ]
     if not streams or container.format.name == "tty":
         only = ", only a still picture" if container.streams.video and not streams else ""
         raise InputError(f"{name} holds no video{only}")
     best = container.streams.best("video")
-    stream = next((stream for stream in streams if stream is best), streams[0])
+    stream = max(streams, key=lambda stream: (stated_count(stream) != 1, stream is best))
     if stream.codec_context is None:
         raise InputError(f"there is no decoder for the video in {name}")
     codec = stream.codec_context
@@ -93,6 +90,8 @@ def read_whole(
         yield VideoFrame(placed.number, placed.time, upright(frame))
     if fault := ledger.fault(_stated_end(stream)):
         raise DamagedVideoError(f"{name} is damaged: {fault}")
+    if placed.number == 0 and _has_company(stream):  # on a server, this shows only now
+        raise InputError(f"{name} holds no video, only a still picture")
 
 
 def start_upright(video: Video, stream: VideoStream, first: av.VideoFrame) -> Upright:
@@ -136,7 +135,7 @@ class VideoFile(Video):
             with self._open() as stream:
                 self.rate, self.count = frame_rate(stream), stated_count(stream)
                 self.pixel_aspect = fraction(stream.sample_aspect_ratio, Video.pixel_aspect)
-                if not _is_long_still(stream):
+                if not _is_still(stream):
                     break
                 self._stills.add(stream.index)
 
@@ -246,11 +245,14 @@ def _container(stream: VideoStream) -> InputContainer:
     return stream.container
 
 
-def _is_long_still(stream: VideoStream) -> bool:
-    """Whether a stream beside others is one frame, in a file that states only how long it lasts."""
+def _has_company(stream: VideoStream) -> bool:
     streams = _container(stream).streams
-    alone = len(streams.video) + len(streams.audio) == 1
-    return not (alone or stream.frames) and len(list(islice(_packets(stream), 2))) == 1
+    return len(streams.video) + len(streams.audio) > 1
+
+
+def _is_still(stream: VideoStream) -> bool:
+    """Whether it is one frame beside sound or other video. Headers do not tell for sure."""
+    return _has_company(stream) and stream.frames < 2 and len([*islice(_packets(stream), 2)]) == 1
 
 
 def _stated_end(stream: VideoStream) -> float | None:
