@@ -290,7 +290,7 @@ def test_a_playlist_that_lacks_a_segment_says_so(
 
 
 def test_a_stalled_stream_ends_with_its_cause(recording, monkeypatch):
-    monkeypatch.setattr(live, "_PATIENCE", 2)
+    monkeypatch.setattr(live, "_TIMEOUT", 2)
     source, frames = Broadcast(recording, period=0), []
     source.may_end.clear()
     with serving(source) as url, pytest.raises(DamagedVideoError, match="broke off"):

@@ -119,7 +119,7 @@ def test_timestamps_in_the_order_of_decoding(tmp_path):
 
 def test_backwards_holds_only_so_many_frames(tmp_path, monkeypatch):
     video = read_video(write_squares(tmp_path / "a.mp4", COUNT, options={"g": "250"}))
-    monkeypatch.setattr(seeking, "_HELD_BYTES", 7 * 160 * 96 * 3 // 2)
+    monkeypatch.setattr(seeking, "_BUFFER_BYTES", 7 * 160 * 96 * 3 // 2)
     between, sizes = seeking._between, []
     monkeypatch.setattr(seeking, "_between", lambda *a: sizes.append(a[2] - a[1]) or between(*a))
     found = [find_square(frame.pixels) for frame in read_range(video, range(COUNT - 1, -1, -1))]

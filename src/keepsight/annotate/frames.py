@@ -8,11 +8,11 @@ from keepsight.video.video import Outline, Video, VideoFrame
 
 
 class Overtaken(Exception):
-    """A frame that was asked for ahead of time had to make way for one that is needed now."""
+    """A prefetch was cancelled for a frame that is needed now."""
 
 
 class Frames:
-    """Any thread may call it."""
+    """A video's frames by number, from one shared decoder. Any thread may call it."""
 
     def __init__(self, video: Video) -> None:
         self._video, self._stack = video, ExitStack()
@@ -27,7 +27,7 @@ class Frames:
             return self._video.outline()
 
     def get(self, number: int, *, ahead: bool = False) -> VideoFrame | None:
-        """None if there is no such frame, or it does not decode."""
+        """A frame, or None if it is missing or damaged. `ahead` marks a prefetch."""
         if not 0 <= number < len((outline := self.outline()).times):
             return None
         request = object()
@@ -36,9 +36,8 @@ class Frames:
         try:
             with self._decoding:
                 if self._cache is None:
-                    self._cache = FrameCache(
-                        outline, self._stack.enter_context(self._video.seeker())
-                    )
+                    seek = self._stack.enter_context(self._video.seeker())
+                    self._cache = FrameCache(outline, seek)
                 frame = self._cache.get(number, lambda: ahead and bool(self._needed))
                 if frame is None and ahead:
                     raise Overtaken

@@ -18,12 +18,14 @@ _BGR = {Status.TRACKING: (90, 230, 60), Status.OCCLUDED: (0, 190, 255), Status.L
 _NETWORK_BGR, _MOTION_BGR = (255, 220, 0), (255, 80, 255)
 _TRAIL_FRAMES = 40
 
+type _Trail = deque[tuple[float, float]]
+
 
 class Overlay:
+    """Draws a track's rows, frame by frame, and keeps each target's trail."""
+
     def __init__(self) -> None:
-        self._trails: dict[str, deque[tuple[float, float]]] = defaultdict(
-            lambda: deque(maxlen=_TRAIL_FRAMES)
-        )
+        self._trails = defaultdict[str, _Trail](lambda: deque(maxlen=_TRAIL_FRAMES))
 
     def draw(self, pixels: NDArray[np.uint8], rows: Iterable[Row]) -> None:
         """Draw on a BGR frame, in place."""

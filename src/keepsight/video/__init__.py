@@ -1,4 +1,4 @@
-"""Video in, video out, and track files."""
+"""Reading video files, pictures and streams, and writing video."""
 
 import ctypes
 from contextlib import suppress
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
-def _spare_imshow() -> None:
+def _preload_opencv_x11() -> None:
     """Load the X11 libraries of OpenCV's GUI wheel, if it is there, before PyAV loads its own.
 
     The two wheels' copies have the same names, so a process gets only the first. PyAV's belong to
@@ -18,4 +18,4 @@ def _spare_imshow() -> None:
                 ctypes.CDLL(str(library))
 
 
-_spare_imshow()
+_preload_opencv_x11()

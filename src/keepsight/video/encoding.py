@@ -30,7 +30,7 @@ def check_video_name(path: Path) -> None:
 
 
 class VideoWriter:
-    """Leaving its `with` block, for any reason, finishes the file so that it plays."""
+    """Encodes BGR frames. Leaving its `with` block, for any reason, finishes a file that plays."""
 
     def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction = Fraction(1)) -> None:
         check_video_name(path)

@@ -15,11 +15,11 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from keepsight.errors import DamagedVideoError, InputError
-from keepsight.video.decoding import frame_rate, read_whole, start_upright, video_stream
+from keepsight.video.decoding import Packets, frame_rate, read_whole, start_upright, video_stream
 from keepsight.video.network import open_url
 from keepsight.video.video import Video, VideoFrame
 
-_PATIENCE = 10.0  # seconds without data before a stream counts as broken
+_TIMEOUT = 10.0  # seconds without data before a stream counts as broken
 _SKIP_AFTER = 0.2  # seconds late, from which frames are decoded but not given
 _DROP_AFTER = 1.0  # seconds late, from which they are not even decoded
 _MOST_PACKETS = 1024
@@ -34,6 +34,8 @@ _MACOS_RATES = ("30", "60", "25", "ntsc", "50", "24", "20", "15", "10", "5")
 
 
 class LiveVideo(Video):
+    """A camera or a URL. Each iteration connects anew."""
+
     live = True
 
     def __init__(self, source: str) -> None:
@@ -42,27 +44,27 @@ class LiveVideo(Video):
         self.name = re.sub(r"(?<=://).*@", "", source).partition("?")[0]
 
     def numbered(self) -> Iterator[VideoFrame]:
-        with closing(self._connect()) as feed:
-            self.skips = not feed.finite
-            if feed.finite:
-                yield from read_whole(self, self.name, feed.stream, feed.packets())
+        with closing(self._connect()) as receiver:
+            self.skips = not receiver.finite
+            if receiver.finite:
+                yield from read_whole(self, self.name, receiver.stream, receiver.packets())
             else:
-                yield from self._keep_up(feed)
+                yield from self._keep_up(receiver)
 
-    def _keep_up(self, feed: _Feed) -> Iterator[VideoFrame]:
+    def _keep_up(self, receiver: _Receiver) -> Iterator[VideoFrame]:
         """Decode an endless stream, and skip frames where the reader is late."""
-        stream, upright, dropping = feed.stream, None, False
+        stream, upright, dropping = receiver.stream, None, False
         number, seconds, origin, began = -1, 0.0, 0.0, None
-        tick, period = feed.tick, float(1 / self.rate)
+        tick, period = receiver.tick, float(1 / self.rate)
 
         def lateness() -> float:
-            return 0 if began is None or feed.outruns_clock else time.monotonic() - began - seconds
+            return 0 if began is None or receiver.is_file else time.monotonic() - began - seconds
 
-        for packet, waited in feed:
-            if waited and began is not None:  # so nothing is late, whatever the clocks say
+        for packet, waited in receiver:
+            if waited and began is not None:  # the reader has caught up, whatever the clocks say
                 began = max(began, time.monotonic() - seconds - period)
             if packet is not None and (packet.is_keyframe or not dropping):
-                dropping = lateness() > _DROP_AFTER and feed.keyframe_waits()
+                dropping = lateness() > _DROP_AFTER and receiver.has_keyframe()
             if dropping and packet is not None:  # up to a keyframe, which needs no others
                 number += 1
                 continue
@@ -80,20 +82,20 @@ class LiveVideo(Video):
                 elif clock - origin <= seconds:  # the source's clock has started again
                     origin = clock - seconds - period
                 seconds = clock - origin
-                if not number or lateness() <= _SKIP_AFTER or not feed.more_waits():
+                if not number or lateness() <= _SKIP_AFTER or not receiver.has_packet():
                     yield VideoFrame(number, seconds, upright(frame))
         if upright is None:
             raise InputError(f"no frame came from {self.name}")
-        if error := feed.error:
+        if error := receiver.error:
             raise DamagedVideoError(f"{self.name} broke off after frame {number}: {_cause(error)}")
 
-    def _connect(self) -> _Feed:
+    def _connect(self) -> _Receiver:
         began = time.monotonic()
         try:
             if self._source.startswith("camera:"):
                 container = _open_camera(self._source.removeprefix("camera:"))
             else:
-                container = open_url(self._source, _PATIENCE)
+                container = open_url(self._source, _TIMEOUT)
         except (av.FFmpegError, ValueError) as error:
             cause = _cause(error)
             if _TLS.match(self._source) and getattr(error, "errno", None) == errno.EIO:
@@ -101,28 +103,26 @@ class LiveVideo(Video):
             raise InputError(f"cannot open {self.name}: {cause}") from None
         stream = video_stream(container, self.name)
         self.rate = frame_rate(stream)
-        return _Feed(container, stream, began)
+        return _Receiver(container, stream, began)
 
 
 def _open_camera(name: str) -> InputContainer:
     driver, pattern = _CAMERAS.get(sys.platform, ("v4l2", "/dev/video{}"))
-    if driver == "avfoundation":
-        for rate in _MACOS_RATES:
-            with suppress(av.FFmpegError):
-                return av.open(
-                    pattern.format(name), "r", driver, {"framerate": rate}, timeout=_PATIENCE
-                )
-    return av.open(pattern.format(name), "r", driver, timeout=_PATIENCE)
+    address = pattern.format(name)
+    for rate in _MACOS_RATES if driver == "avfoundation" else ():
+        with suppress(av.FFmpegError):
+            return av.open(address, "r", driver, {"framerate": rate}, timeout=_TIMEOUT)
+    return av.open(address, "r", driver, timeout=_TIMEOUT)
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, av.ExitError | av.BlockingIOError):
-        return f"nothing came for {_PATIENCE:g} seconds"
+        return f"nothing came for {_TIMEOUT:g} seconds"
     return str(getattr(error, "strerror", None) or error)
 
 
-class _Feed:
-    """Takes packets as they arrive, in a thread, so that the source never waits for the tracker."""
+class _Receiver:
+    """Queues packets as they arrive, in a thread, so the source never waits for the tracker."""
 
     def __init__(self, container: InputContainer, stream: VideoStream, began: float) -> None:
         self.stream, self._began, self._period = stream, began, float(1 / frame_rate(stream))
@@ -132,7 +132,7 @@ class _Feed:
         self.finite = self._sized or bool(container.duration)
         self.tick = _ARRIVAL_TICK if self._untimed else float(stream.time_base or 0)
         # A file that is sent without its size shows itself by coming faster than it plays.
-        self.outruns_clock = False
+        self.is_file = False
         self._may_be_file = container.name.startswith("http") and not (playlist or self._untimed)
         self.error: av.FFmpegError | None = None
         self._queue: Queue[av.Packet[Any] | None] = Queue(_MOST_PACKETS)
@@ -147,7 +147,7 @@ class _Feed:
                 for count, packet in enumerate(self._arrivals(container)):
                     if self._may_be_file:
                         elapsed = time.monotonic() - self._began
-                        self.outruns_clock = count * self._period > 2 * elapsed
+                        self.is_file = count * self._period > 2 * elapsed
                         self._may_be_file = not self._queue.full()  # now the reader sets the pace
                     self._keyframes_in += packet.is_keyframe
                     self._put(packet)
@@ -159,7 +159,7 @@ class _Feed:
                 self._ended = True
                 self._closed.wait()  # the decoder belongs to the container
 
-    def _arrivals(self, container: InputContainer) -> Iterator[av.Packet[Any]]:
+    def _arrivals(self, container: InputContainer) -> Packets:
         """The packets that hold data. Those of an untimed stream get their times of arrival."""
         last: float | None = None
         now = time.monotonic()
@@ -178,7 +178,7 @@ class _Feed:
                     yield packet
                 return
             except av.BlockingIOError:  # AVFoundation has no frame yet
-                if time.monotonic() - now > _PATIENCE:
+                if time.monotonic() - now > _TIMEOUT:
                     raise
                 time.sleep(0.002)
 
@@ -198,16 +198,16 @@ class _Feed:
             if packet is None:
                 return
 
-    def packets(self) -> Iterator[av.Packet[Any]]:
+    def packets(self) -> Packets:
         """Each packet, and then the error that ended them, if any."""
         yield from iter(self._queue.get, None)
         if self.error:
             raise self.error
 
-    def more_waits(self) -> bool:
+    def has_packet(self) -> bool:
         return self._queue.qsize() > self._ended
 
-    def keyframe_waits(self) -> bool:
+    def has_keyframe(self) -> bool:
         return self._keyframes_in > self._keyframes_out
 
     def close(self) -> None:

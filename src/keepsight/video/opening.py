@@ -14,7 +14,7 @@ _SUPPORTED = re.compile(r"(https?|rtsps?|rtmps?|rtp|tcp|udp)://.+|camera:.+")
 
 
 def read_video(path: str | os.PathLike[str]) -> Video:
-    """Open a video file, or a folder of pictures in natural order.
+    """Open the video file, picture or folder of pictures at `path`.
 
     Raises:
         InputError: when there is no such video, or it cannot be read.
@@ -32,7 +32,7 @@ def read_video(path: str | os.PathLike[str]) -> Video:
     with path.open("rb") as file:  # by content, as many a ".gif" on the web is an MP4
         if file.read(4) == b"GIF8":  # FFmpeg misses the pages that state no delay
             return Pages(path)
-    from keepsight.video.decoding import VideoFile  # late, as pictures need no PyAV
+    from keepsight.video.decoding import VideoFile  # pictures need not load PyAV
 
     return VideoFile(path)
 
@@ -43,7 +43,7 @@ def is_live(source: str) -> bool:
 
 
 def read_stream(source: str) -> Video:
-    """A network stream by its URL, or a camera as `camera:0`. Each iteration connects anew.
+    """Open `source`: a stream's URL, or a camera as `camera:0`. Each iteration connects anew.
 
     Frames are skipped, and keep their numbers, when the reader would otherwise fall behind.
     """

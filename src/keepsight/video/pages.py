@@ -1,20 +1,17 @@
 """A picture file with several pages: a TIFF stack, or an animated GIF, PNG or WebP."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from keepsight.core.frame import Picture
 from keepsight.errors import InputError
 from keepsight.video.pictures import PictureFile
 from keepsight.video.video import Outline, Page, PictureVideo
 
 
 class Pages(PictureVideo):
-    count: int
-
     def __init__(self, path: Path) -> None:
         self.files, self.name = [path], path.name
         with closing(PictureFile(path)) as file:
@@ -30,11 +27,7 @@ class Pages(PictureVideo):
             # An animation's page is drawn over those before it.
             for number in range(0 if self._animated else start, len(self._indices)):
                 time = milliseconds / 1000 if self._animated else None
-                try:
-                    picture: Picture | InputError = file.read(self._indices[number])
-                except InputError as error:
-                    picture = error
-                yield Page(number, time, picture)
+                yield number, time, partial(file.read, self._indices[number])
                 milliseconds += file.delay
 
     def outline(self) -> Outline:
@@ -43,4 +36,9 @@ class Pages(PictureVideo):
 
     @cached_property
     def _times(self) -> list[float | None]:
-        return [page.time for page in self._pages(0)]
+        times = []
+        for _, time, decode in self._pages(0):
+            with suppress(InputError):
+                decode()  # which reads the page's delay
+            times.append(time)
+        return times

@@ -18,7 +18,7 @@ _COUNTS = re.compile(r"gray1[246]|ya16|(rgb|bgr)(48|a64)|gbra?p16|bayer_....16")
 
 
 class Upright:
-    """Applies a video's display matrix, and converts to BGR."""
+    """Converts a video's frames to 8-bit BGR, turned by the display matrix of the first."""
 
     def __init__(self, first: av.VideoFrame, threads: int) -> None:
         matrix = first.side_data.get("DISPLAYMATRIX")
@@ -34,7 +34,7 @@ class Upright:
         steps = [("transpose", "cclock_flip")] * self.turns
         steps += [("hflip", "")] * (across < 0) + [("vflip", "")] * (down < 0)
         self._reformatter, self._graph = VideoReformatter(), None
-        self._spare: deque[av.VideoFrame] = deque(maxlen=10)
+        self._pool: deque[av.VideoFrame] = deque(maxlen=10)
         self._stored = first.width, first.height
         self.size = self._stored[::-1] if self.turns else self._stored
         # Where cores are shared out, one thread is enough for a conversion.
@@ -71,11 +71,11 @@ class Upright:
             ).to_ndarray()
             return np.ascontiguousarray(pixels, np.uint8)
         # Fresh memory costs more than the conversion, so that of a dropped frame is used again.
-        converted = self._spare.pop() if self._spare else av.VideoFrame(width, height, "bgr24")
+        converted = self._pool.pop() if self._pool else av.VideoFrame(width, height, "bgr24")
         self._reformatter.reformat_to(frame, converted, threads=self._threads)
         plane = memoryview(converted.planes[0])
         memory = np.frombuffer(plane, np.uint8)  # which every view of it keeps alive
-        weakref.finalize(memory, self._spare.append, converted)
+        weakref.finalize(memory, self._pool.append, converted)
         lines = memory.reshape(height, -1)[:, : 3 * width]
         return np.ascontiguousarray(lines).reshape(height, width, 3)
 

@@ -1,11 +1,11 @@
-"""Videos: a file, or a folder of pictures."""
+"""The `Video` interface, and the videos that are made of pictures."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,18 +23,18 @@ class VideoFrame(NamedTuple):
     pixels: NDArray[np.uint8]  # (height, width, 3), BGR
 
 
-class Held(NamedTuple):
-    """A frame as its decoder gave it, which is often half the size of its BGR pixels."""
+class LazyFrame(NamedTuple):
+    """A decoded frame that is converted to BGR only on demand, as that often doubles its size."""
 
     number: int
     time: float | None
     pixels: Callable[[], NDArray[np.uint8]]
 
-    def shown(self) -> VideoFrame:
+    def converted(self) -> VideoFrame:
         return VideoFrame(self.number, self.time, self.pixels())
 
 
-Seek = Callable[[int], Iterator[Held]]
+Seek = Callable[[int], Iterator[LazyFrame]]
 """Gives the frames from this number on, after any earlier ones that it had to decode.
 
 Each call ends the iterator of the call before.
@@ -77,10 +77,11 @@ class Video(ABC):
         """Each frame with its number and time."""
 
     def outline(self) -> Outline:
+        """The times, keyframes and size. A file is indexed on the first call."""
         raise InputError(f"{self.name} can be read only forwards, from its first frame")
 
     def seeker(self) -> AbstractContextManager[Seek]:
-        """For a video that has an outline."""
+        """Open a decoder that starts at any frame. Only a video with an outline has one."""
         raise NotImplementedError
 
     def length(self) -> int:
@@ -94,18 +95,8 @@ class Video(ABC):
         return (frame.pixels for frame in self.numbered())
 
 
-class Page(NamedTuple):
-    """A frame as Pillow gave it, or the reason why it did not."""
-
-    number: int
-    time: float | None
-    picture: Picture | InputError
-
-
-def _decoded(picture: Picture | InputError) -> Picture:
-    if isinstance(picture, InputError):
-        raise picture
-    return picture
+type Page = tuple[int, float | None, Callable[[], Picture]]
+"""A frame's number and time, and what decodes it, before the next page is taken."""
 
 
 class PictureVideo(Video):
@@ -116,7 +107,7 @@ class PictureVideo(Video):
 
     @abstractmethod
     def _pages(self, start: int) -> Iterator[Page]:
-        """The pages from this number on, after any earlier ones that had to be decoded."""
+        """The pages from this number on, after any earlier ones that have to be decoded."""
 
     def length(self) -> int:
         return self.count
@@ -129,9 +120,9 @@ class PictureVideo(Video):
             raise DamagedVideoError(faults[0] + more)
 
     def _frames(self, start: int, faults: list[str]) -> Iterator[VideoFrame]:
-        for number, time, picture in self._pages(start):
+        for number, time, decode in self._pages(start):
             try:
-                pixels = colour_pixels(_decoded(picture), self._convert, "BGR")
+                pixels = colour_pixels(decode(), self._convert, "BGR")
             except InputError as error:
                 faults.append(str(error))
             else:
@@ -149,18 +140,17 @@ class PictureVideo(Video):
     def _convert(self) -> FrameConverter:
         """The converter, once the first picture has set its contrast."""
         convert = FrameConverter("rgb")
-        for _, _, picture in self._pages(0):
+        for _, _, decode in self._pages(0):
             with suppress(InputError):
-                convert(_decoded(picture))
+                convert(decode())
                 break
         return convert
 
     def seeker(self) -> AbstractContextManager[Seek]:
-        return nullcontext(
-            lambda start: (
-                Held(n, time, pixels.copy) for n, time, pixels in self._frames(start, [])
-            )
-        )
+        def seek(start: int) -> Iterator[LazyFrame]:
+            return (LazyFrame(n, time, pixels.copy) for n, time, pixels in self._frames(start, []))
+
+        return nullcontext(seek)
 
 
 class Pictures(PictureVideo):
@@ -173,7 +163,4 @@ class Pictures(PictureVideo):
 
     def _pages(self, start: int) -> Iterator[Page]:
         for number in range(start, self.count):
-            try:
-                yield Page(number, None, read_single(self.files[number]))
-            except InputError as error:
-                yield Page(number, None, error)
+            yield number, None, partial(read_single, self.files[number])

@@ -11,14 +11,14 @@ from av.video.stream import VideoStream
 from keepsight.video.video import undecoded
 
 
-class Ledger:
-    """Numbers the frames, by matching those that come out with the packets that went in."""
+class FrameNumbering:
+    """Numbers and times a decoder's frames, and finds lost ones, by their packets' timestamps."""
 
     def __init__(self, stream: VideoStream, rate: Fraction) -> None:
         self.errors = 0
         self._tick, self._period = float(stream.time_base or 0), float(1 / rate)
         self._packets_left = stream.frames or None
-        self._awaited: list[int] = []
+        self._pending: list[int] = []
         self._started = False  # whether a keyframe has come; a player shows nothing before one
         self._earliest = self._last_dts = -np.inf
         self._shift = 0
@@ -27,7 +27,7 @@ class Ledger:
         self._origin: float | None = None
         self._end, self._longest_step = 0.0, self._period
 
-    def expect(self, packet: av.Packet[Any]) -> bool:
+    def add_packet(self, packet: av.Packet[Any]) -> bool:
         """Note a packet, and say whether a player would show its frame."""
         if self._packets_left is not None:
             self._packets_left -= 1
@@ -35,7 +35,7 @@ class Ledger:
             self._started, self.errors = True, 0
             self._earliest = -np.inf if packet.pts is None else packet.pts
         self.errors += packet.is_corrupt
-        self._mend_clock(packet)
+        self._unwrap_timestamps(packet)
         if packet.pts is not None:
             self._end = max(self._end, (packet.pts + (packet.duration or 0)) * self._tick)
         if not self._started or packet.is_discard:
@@ -43,11 +43,11 @@ class Ledger:
         if packet.pts is not None:
             if packet.pts < self._earliest:
                 return False
-            heapq.heappush(self._awaited, packet.pts)
+            heapq.heappush(self._pending, packet.pts)
         return True
 
-    def _mend_clock(self, packet: av.Packet[Any]) -> None:
-        """Where recordings were joined the clock starts again, so later stamps are moved on."""
+    def _unwrap_timestamps(self, packet: av.Packet[Any]) -> None:
+        """Keep timestamps rising where the clock starts again, as in joined recordings."""
         if packet.pts is None or packet.dts is None or not self._tick:
             return
         if packet.is_keyframe and packet.dts < self._last_dts:
@@ -55,11 +55,11 @@ class Ledger:
         self._last_dts = packet.dts
         packet.pts += self._shift
 
-    def place(self, stamp: int | None) -> tuple[int, float]:
-        """The number and time of the next frame out, whose packet had this timestamp."""
+    def add_frame(self, stamp: int | None) -> tuple[int, float]:
+        """The number and time in seconds of the next decoded frame, which has this timestamp."""
         time = self._time + self._period
         if stamp is not None:
-            self._pass(stamp)
+            self._advance_to(stamp)
             if self._origin is None:
                 self._origin = stamp * self._tick
             stamped = stamp * self._tick - self._origin
@@ -68,9 +68,10 @@ class Ledger:
         self._number, self._time = self._number + 1, time
         return self._number - 1, time
 
-    def _pass(self, stamp: float) -> None:
-        while self._awaited and self._awaited[0] <= stamp:
-            passed = heapq.heappop(self._awaited)
+    def _advance_to(self, stamp: float) -> None:
+        """Drop the pending timestamps up to this one. After an error, earlier ones are lost."""
+        while self._pending and self._pending[0] <= stamp:
+            passed = heapq.heappop(self._pending)
             # Undamaged streams also have packets that give no frame, such as second fields.
             if passed < stamp and self.errors:
                 if self._origin is None:
@@ -81,9 +82,9 @@ class Ledger:
     def fault(self, stated_end: float | None) -> str | None:
         """What was wrong with the video, once it has all been read."""
         if self._number:
-            self._pass(np.inf)
+            self._advance_to(np.inf)
         else:  # the packets were only listed
-            steps = np.diff(sorted(self._awaited)) * self._tick
+            steps = np.diff(sorted(self._pending)) * self._tick
             self._longest_step = steps.max(initial=self._period)
         faults = []
         if self._missing:
