@@ -70,7 +70,10 @@ FILES = {
         f"{HEADER}\n0,0.0,a,1,2,3,4,,1.0,tracking,1\n1,,a,,,,,,,,\n",
     ),
     "table.csv": (read_batch_table, "video,x,y,w,h,frame,name\na.mp4,1,2,3,4,5,a\nb.mp4,5,6,7,8"),
-    "attributes.tsv": (read_attributes, "sequence\tattributes\nDeer\tIV,OCC\n"),
+    "attributes.tsv": (
+        lambda path: read_attributes(path, ["Deer"]),
+        "sequence\tattributes\nDeer\tIV,OCC\n",
+    ),
     "recipe.toml": (read_recipe, "pairs = 9\n[sources]\na = 1\n"),
     "labels/1.txt": (labels, "0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9\n"),
     "gt/gt.txt": (labels, "1,1,2,3,14,15,1,1,0.9\n"),

@@ -1,6 +1,8 @@
 """Datumaro and Label Studio's SDK read the exports too, in `export_readers_check.py`."""
 
 import json
+import os
+from bisect import bisect_right
 from xml.etree import ElementTree
 
 import motmetrics
@@ -128,6 +130,71 @@ def test_label_studio(exported):
     assert (sequence[0]["x"], sequence[0]["width"]) == (20, 12.5)
     labels = ElementTree.parse(folder / "config.xml").iter("Label")
     assert {label.get("value") for label in labels} == set(CLASSES.values())
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        [500 + 40 * n for n in range(12)],
+        [2000 * n for n in range(12)],
+        [1000 + 1250 * n for n in range(12)],
+        [0, 40, 80, 130, 250, 260, 270, 400, 440, 480, 600, 640],
+    ],
+)
+def test_label_studio_shows_each_box_on_its_picture(tmp_path, stamps):
+    path = write_squares(tmp_path / "a.mp4", 12, stamps=stamps)
+    rows = [square_row(n)._replace(time=(stamps[n] - stamps[0]) / 1000) for n in range(2, 11)]
+    folder = export(rows, "label-studio", tmp_path / "out", video=path).path
+    value = json.loads((folder / "tasks.json").read_text())[0]["annotations"][0]["result"][0][
+        "value"
+    ]
+    keys = value["sequence"]
+    numbers, lefts = [key["frame"] for key in keys], [key["x"] * 1.6 for key in keys]
+    # What the player of Label Studio 1.23 does.
+    rate = float(ElementTree.parse(folder / "config.xml").find("Video").get("frameRate"))
+    rate, boxed = max(rate, 1 / rate), set()
+    for number in range(1, value["framesCount"] + 1):
+        picture = bisect_right(stamps, round((number - 1) / rate * 500) * 2 + 2) - 1
+        before = bisect_right(numbers, number) - 1
+        visible = number in numbers or (before >= 0 and keys[before]["enabled"])
+        assert visible == (picture in SEEN)
+        if visible:
+            assert np.interp(number, numbers, lefts) == pytest.approx(square_at(picture).x)
+            boxed.add(picture)
+    assert len(boxed) >= len(SEEN) - 1
+
+
+@pytest.mark.parametrize("keyword", ["format", "form"])
+def test_the_format_as_a_keyword(tmp_path, keyword):
+    done = export(ROWS, **{keyword: "mot"}, path=tmp_path / "out", size=(160, 96))
+    assert (done.path / "gt/gt.txt").read_text().startswith("3,1,")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links and modes")
+def test_convert_writes_through_a_link_and_replaces_only_a_track(run, fails, tmp_path):
+    table = export(ROWS, "csv", tmp_path / "t.csv").path
+    (private := export(ROWS[:1], "csv", tmp_path / "private.csv").path).chmod(0o600)
+    (link := tmp_path / "link.csv").symlink_to(private)
+    assert run("convert", table, "--to=csv", "-o", link)[0] == 0
+    assert (link.is_symlink(), private.stat().st_mode & 0o777) == (True, 0o600)
+    assert private.read_bytes() == table.read_bytes()
+    private.write_text("my notes")
+    fails("is not a track CSV", "convert", table, "--to=csv", "-o", link)
+    assert private.read_text() == "my notes"
+
+
+def test_a_killed_export_blocks_no_later_one(exported, tmp_path):
+    (tmp_path / "otb/.otb.k3_x9abc.partial/content").mkdir(parents=True)
+    names = {path.name for path in exported("otb", images=False).iterdir()}
+    assert names == {"groundtruth_rect.1.txt", "groundtruth_rect.2.txt", "targets.json"}
+
+
+def test_no_folder_is_made_private(exported, monkeypatch):
+    """On Windows, mode 700 gives a folder owner-only rights, which its files keep when moved."""
+    modes, mkdir = set(), os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode=0o777: modes.add(mode) or mkdir(path, mode))
+    exported("mot")
+    assert modes == {0o777}
 
 
 @pytest.mark.parametrize("form", ["otb", "mot", "coco", "yolo"])

@@ -4,14 +4,22 @@ import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import NamedTuple
 
 from keepsight.errors import DamagedVideoError, InputError
-from keepsight.files import check_new_folder, check_outputs, new_folder, write_atomically
+from keepsight.files import (
+    begins_with,
+    check_new_folder,
+    check_outputs,
+    check_replaceable,
+    new_folder,
+    write_atomically,
+)
 from keepsight.formats import cvat, detection, label_studio, mot, otb
 from keepsight.formats.labels import Footage, Labels, Layout
-from keepsight.formats.track_file import Row, TrackWriter, in_order
+from keepsight.formats.track_file import HEADER, Row, TrackWriter, in_order
 from keepsight.video.opening import read_video
 from keepsight.video.pictures import picture_file
 from keepsight.video.seeking import read_range
@@ -45,19 +53,33 @@ class _Undecoded(Exception):
         self.frames = set(frames)
 
 
-def check_export(form: str, path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_export(format: str, path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse what `export` would, before any work is done for it."""
-    if form not in FORMATS:
-        raise InputError(f"unknown format {form!r}; choose from {', '.join(FORMATS)}")
-    if form == "csv":
+    if format not in FORMATS:
+        raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+    if format == "csv":
         check_outputs([path], inputs)
+        check_replaceable(path, "a track CSV", begins_with(HEADER.encode()))
     else:
         check_new_folder(path)
 
 
+def _accepting_form[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """Let `format` also be passed as `form`, its name in the first release."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        if "form" in keywords and "format" not in keywords:
+            keywords["format"] = keywords.pop("form")
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@_accepting_form
 def export(
     rows: Iterable[Row],
-    form: str,
+    format: str,
     path: str | os.PathLike[str],
     *,
     video: Video | str | os.PathLike[str] | None = None,
@@ -68,7 +90,7 @@ def export(
     """Write rows in another tool's format. `path` appears only once it is complete.
 
     Args:
-        form: "otb", "mot", "cvat", "label-studio", "coco" or "yolo", for which `path` is a new
+        format: "otb", "mot", "cvat", "label-studio", "coco" or "yolo", for which `path` is a new
             or empty folder; or "csv", for which it is a file.
         video: the footage that was tracked.
         size: its width and height, when there is no video to read them from.
@@ -77,10 +99,10 @@ def export(
     """
     path = Path(path)
     video = video if video is None or isinstance(video, Video) else read_video(video)
-    check_export(form, path, video.files if video else ())
+    check_export(format, path, video.files if video else ())
     if not (ordered := in_order(rows)):
         raise InputError("there are no rows to export")
-    if form == "csv":
+    if format == "csv":
         TrackWriter(text := io.StringIO()).write(ordered)
         write_atomically(path, text.getvalue().encode())
         return Exported(path, len({row.frame for row in ordered}), 0)
@@ -88,7 +110,7 @@ def export(
     if images and (video is None or video.live):
         raise InputError("the frames can be saved only from a video file or a folder of pictures")
     labels = Labels(ordered, Footage.of(video, size, ordered), classes or {}, images)
-    layout = _LAYOUTS[form](labels)
+    layout = _LAYOUTS[format](labels)
     try:
         with new_folder(path) as folder:
             for name, content in layout.files:
@@ -100,7 +122,7 @@ def export(
         if boxed := [r.frame for r in ordered if r.frame in undecoded.frames and not r.absent]:
             raise InputError(f"frame {boxed[0]} has a box, but does not decode") from None
         rows = (row for row in ordered if row.frame not in undecoded.frames)
-        return export(rows, form, path, video=video, classes=classes, images=True)
+        return export(rows, format, path, video=video, classes=classes, images=True)
     return Exported(path, len(labels.frames) - layout.left_out, layout.left_out)
 
 

@@ -1,5 +1,10 @@
-"""Label Studio: one task with a `videorectangle` for each target, and its labelling config."""
+"""Label Studio: one task with a `videorectangle` for each target, and its labelling config.
 
+Its player does not count pictures. For its frame N, from 1, it seeks to (N - 1) / rate on the
+file's own clock, and it takes a rate below 1 for a period. A *step* here is one of those frames.
+"""
+
+import math
 from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
@@ -13,11 +18,15 @@ from keepsight.formats.labels import (
     json_text,
     xml_text,
 )
-from keepsight.formats.track_file import Row
+from keepsight.video.pictures import is_picture
+
+_SEEK_MARGIN = 0.001  # seconds; the player seeks at least this far past a step's time
 
 
 def lay_out(labels: Labels) -> Layout:
-    footage = labels.footage
+    footage, start = labels.footage, _first_timestamp(labels.footage)
+    rate = round(footage.rate * math.ceil(1 / footage.rate), 6)
+    steps = {frame: _steps(labels, frame, start, rate) for frame in labels.frames}
     results = [
         {
             "id": f"target{target.number}",
@@ -26,10 +35,10 @@ def lay_out(labels: Labels) -> Layout:
             "to_name": "video",
             "meta": {"text": [target.name]},
             "value": {
-                "framesCount": round(footage.duration * footage.rate),
-                "duration": round(footage.duration, 6),
+                "framesCount": round((start + footage.duration) * rate),
+                "duration": round(start + footage.duration, 6),
                 "labels": [target.category],
-                "sequence": _sequence(target, footage),
+                "sequence": _sequence(target, footage, steps),
             },
         }
         for target in labels.targets.values()
@@ -41,24 +50,53 @@ def lay_out(labels: Labels) -> Layout:
     choices = SubElement(view, "Labels", name="labels", toName="video", allowEmpty="true")
     for category in labels.categories:
         SubElement(choices, "Label", value=category)
-    SubElement(view, "Video", name="video", value="$video", frameRate=decimal(footage.rate, 6))
+    SubElement(view, "Video", name="video", value="$video", frameRate=decimal(rate, 6))
     SubElement(view, "VideoRectangle", name="box", toName="video")
     return Layout([("tasks.json", json_text([task])), ("config.xml", [xml_text(view)])], {})
 
 
-def _sequence(target: Labelled, footage: Footage) -> Iterator[dict[str, Any]]:
-    """Label Studio finds a frame by its time at one fixed rate, and counts from 1."""
+def _first_timestamp(footage: Footage) -> float:
+    """When the first frame is shown, in seconds on the file's own clock."""
+    if footage.file is None or is_picture(footage.file):
+        return 0.0
+    import av  # late, as pictures need no PyAV
 
-    def time_of(row: Row) -> float:
-        return row.frame / footage.rate if row.time is None else row.time
+    from keepsight.video.decoding import file_url, video_stream
 
-    numbered = {round(time_of(row) * footage.rate) + 1: row for row in target.seen.values()}
-    for number, row in numbered.items():
-        x, y, width, height = footage.clip(row.estimate.box) or row.estimate.box
+    with av.open(file_url(footage.file), options={"protocol_whitelist": "file"}) as container:
+        stream = video_stream(container, footage.file)
+        return max(float((stream.start_time or 0) * (stream.time_base or 0)), 0.0)
+
+
+def _steps(labels: Labels, frame: int, start: float, rate: float) -> dict[int, float]:
+    """The first and the last step that show a frame, if any does, and their times in seconds."""
+    footage = labels.footage
+
+    def time_of(number: int) -> float | None:
+        if footage.times:
+            return footage.times[number] if number < footage.length else None
+        return labels.frames[number][0].time if number in labels.frames else None
+
+    shown = time_of(frame) or frame / footage.rate
+    ended = time_of(frame + 1) or shown + 1 / footage.rate
+    first, after = (math.ceil((start + time - _SEEK_MARGIN) * rate) + 1 for time in (shown, ended))
+    return {after - 1: (after - 2) / rate, first: start + shown} if first < after else {}
+
+
+def _sequence(
+    target: Labelled, footage: Footage, steps: dict[int, dict[int, float]]
+) -> Iterator[dict[str, Any]]:
+    """A frame that lasts several steps has a keyframe at each end, so that its box stands still."""
+    ends = {
+        step: (frame, time) for frame in target.seen for step, time in sorted(steps[frame].items())
+    }
+    for step, (frame, time) in ends.items():
+        box = target.seen[frame].estimate.box
+        x, y, width, height = footage.clip(box) or box
         yield {
-            "frame": number,
-            "time": round(time_of(row), 6),
-            "enabled": row.frame + 1 in target.seen,  # whether the box goes on after this frame
+            "frame": step,
+            "time": round(time, 6),
+            "enabled": step < max(steps[frame]) or step + 1 in ends,  # whether the box goes on
             "rotation": 0,
             "x": round(100 * x / footage.width, 6),
             "y": round(100 * y / footage.height, 6),

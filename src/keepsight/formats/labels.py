@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
@@ -32,26 +32,30 @@ class Footage(NamedTuple):
     height: int
     length: int
     rate: float
-    duration: float
+    duration: float  # seconds
+    times: Sequence[float | None] = ()  # of each frame, if the video is at hand
+    file: Path | None = None  # None for pictures
 
     @classmethod
     def of(cls, video: Video | None, size: tuple[int, int] | None, rows: list[Row]) -> Self:
-        last = rows[-1]
+        last, file = rows[-1], None
+        times: Sequence[float | None] = ()
         if video and not video.live:
-            times, _, size, _ = video.outline()
+            times, size = (outline := video.outline()).times, outline.size
             if last.frame >= len(times):
                 raise InputError(
                     f"there is a row for frame {last.frame},"
                     f" but the last frame of {video.name} is {len(times) - 1}"
                 )
             length, rate, end = len(times), float(video.rate), times[-1]
+            file = None if end is None else next(iter(video.files), None)
         elif size is None or min(size) < 1:
             raise InputError("this format needs the video, or its width and height")
         else:
             length, end = last.frame + 1, last.time
             rate = round(last.frame / end, 3) if end and end > 0 and last.frame else 30.0
         name = video.name if video and not video.live else "video"
-        return cls(name, *size, length, rate, (end or (length - 1) / rate) + 1 / rate)
+        return cls(name, *size, length, rate, (end or (length - 1) / rate) + 1 / rate, times, file)
 
     @property
     def stem(self) -> str:
