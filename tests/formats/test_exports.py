@@ -16,6 +16,7 @@ from squares import damage, find_square, square_at, write_squares
 import keepsight
 from keepsight import Box, Estimate, InputError, Row, Status, export
 from keepsight.datasets.finding import find_sequences
+from keepsight.formats import FORMATS
 from keepsight.formats import export as exports
 from keepsight.formats.track_file import ABSENT
 from keepsight.training.data.sources import read_source
@@ -215,7 +216,7 @@ def contents(folder):
 
 
 def test_track_and_convert_write_the_same_bytes(run, path, tmp_path):
-    forms, table = [form for form in exports.FORMATS if form != "csv"], tmp_path / "t.csv"
+    forms, table = [form for form in FORMATS if form != "csv"], tmp_path / "t.csv"
     marks = [f"--box={SQUARE}=35,40,20,20@5", "--box=9,9,30,30", f"--absent={SQUARE}=9-10"]
     details = [f"--class={SQUARE}=square", "--class=other", "--images"]
     asked = [f"--export={form}={tmp_path / form}" for form in forms]

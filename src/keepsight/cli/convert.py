@@ -4,14 +4,17 @@ import argparse
 import re
 from pathlib import Path
 
-from keepsight.cli.options import FORMATS, AddParser, add_export_details
+from keepsight.cli.options import AddParser, add_export_details
+from keepsight.formats import FORMATS
 
 
 def add_to(add_parser: AddParser) -> None:
     summary = "write a track CSV in another tool's format"
     parser = add_parser("convert", help=summary, description=summary)
     parser.add_argument("track", type=Path, help="a CSV from `keepsight track` or `annotate`")
-    parser.add_argument("--to", required=True, type=str.lower, metavar="FORMAT", help=FORMATS)
+    parser.add_argument(
+        "--to", required=True, type=str.lower, metavar="FORMAT", help=", ".join(FORMATS)
+    )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, help="a new or empty folder; for csv, a file"
     )

@@ -1,5 +1,5 @@
 """Tables, and the label formats of other tools. See docs/formats.md."""
 
-# Each is a module here with a `lay_out` function. Names only, so that `--help` imports nothing.
-LABEL_FORMATS = ("otb", "mot", "cvat", "label-studio", "coco", "yolo")
-FORMATS = ("csv", *LABEL_FORMATS)
+# Each after the first is a module here, with `encode(labels: Labels) -> Contents`.
+# They are listed by name, so that `--help` imports none of them.
+FORMATS = ("csv", "otb", "mot", "cvat", "label-studio", "coco", "yolo")

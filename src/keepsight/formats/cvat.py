@@ -4,44 +4,44 @@ from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement
 
 from keepsight.core.estimate import Status
-from keepsight.formats.labels import Labelled, Labels, Layout, decimal, xml_text
+from keepsight.formats.labels import Contents, LabelledTarget, Labels, decimal, xml_text
 
 
-def lay_out(labels: Labels) -> Layout:
+def encode(labels: Labels) -> Contents:
     # The file does not name its pictures, and readers look for these.
     pictures = {frame: f"images/frame_{frame:06}.png" for frame in labels.frames}
-    return Layout([("annotations.xml", _document(labels))], pictures)
+    return Contents([("annotations.xml", _document(labels))], pictures)
 
 
 def _document(labels: Labels) -> Iterator[str]:
-    """A box at a time, since a tree of them all would take more memory than the tracking."""
+    """The XML, a box at a time, since a whole tree would take more memory than the tracking."""
     yield '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
     yield xml_text(_meta(labels), 1)
     for target in labels.targets.values():
-        if target.seen:
+        if target.visible:
             facts = {"id": str(target.number - 1), "label": target.category, "source": "semi-auto"}
             yield xml_text(Element("track", facts), 1).replace(" />", ">")  # left open
-            for frame in target.seen:
+            for frame in target.visible:
                 yield xml_text(_box(labels, target, frame, outside=False), 2)
                 # Or CVAT would carry the box on.
-                if frame + 1 < labels.footage.length and frame + 1 not in target.seen:
+                if frame + 1 < labels.video.length and frame + 1 not in target.visible:
                     yield xml_text(_box(labels, target, frame, outside=True), 2)
             yield "  </track>\n"
     yield "</annotations>\n"
 
 
 def _meta(labels: Labels) -> Element:
-    footage, meta = labels.footage, Element("meta")
+    video, meta = labels.video, Element("meta")
     task = SubElement(meta, "task")
-    _fill(task, {"name": footage.name, "size": footage.length, "mode": "interpolation"})
-    _fill(task, {"start_frame": 0, "stop_frame": footage.length - 1})
+    _fill(task, {"name": video.name, "size": video.length, "mode": "interpolation"})
+    _fill(task, {"start_frame": 0, "stop_frame": video.length - 1})
     listed = SubElement(task, "labels")
     for category in labels.categories:
         label = _fill(SubElement(listed, "label"), {"name": category})
         attribute = SubElement(SubElement(label, "attributes"), "attribute")
         _fill(attribute, {"name": "name", "mutable": False, "input_type": "text"})
         _fill(attribute, {"default_value": "", "values": ""})
-    _fill(SubElement(task, "original_size"), {"width": footage.width, "height": footage.height})
+    _fill(SubElement(task, "original_size"), {"width": video.width, "height": video.height})
     return meta
 
 
@@ -51,9 +51,9 @@ def _fill(parent: Element, children: Mapping[str, object]) -> Element:
     return parent
 
 
-def _box(labels: Labels, target: Labelled, frame: int, outside: bool) -> Element:
-    estimate = target.seen[frame].estimate
-    x, y, width, height = labels.footage.clip(estimate.box) or estimate.box
+def _box(labels: Labels, target: LabelledTarget, frame: int, outside: bool) -> Element:
+    estimate = target.visible[frame].estimate
+    x, y, width, height = labels.video.clip(estimate.box) or estimate.box
     facts = {
         "frame": frame + outside,
         "keyframe": 1,  # the importer drops any other box

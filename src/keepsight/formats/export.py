@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,28 +18,20 @@ from keepsight.files import (
     new_folder,
     write_atomically,
 )
-from keepsight.formats import cvat, detection, label_studio, mot, otb
-from keepsight.formats.labels import Footage, Labels, Layout
+from keepsight.formats import FORMATS as FORMATS
+from keepsight.formats.labels import Contents, Labels, VideoInfo
 from keepsight.formats.track_file import HEADER, Row, TrackWriter, in_order
 from keepsight.video.opening import read_video
 from keepsight.video.pictures import picture_file
 from keepsight.video.seeking import read_range
 from keepsight.video.video import Video
 
-_LAYOUTS: dict[str, Callable[[Labels], Layout]] = {
-    "otb": otb.lay_out,
-    "mot": mot.lay_out,
-    "cvat": cvat.lay_out,
-    "label-studio": label_studio.lay_out,
-    "coco": detection.coco,
-    "yolo": detection.yolo,
-}
-FORMATS = ("csv", *_LAYOUTS)
-
 _JPEG_QUALITY = 95
 
 
 class Exported(NamedTuple):
+    """What `export` wrote."""
+
     path: Path
     frames: int
     left_out: int  # frames that a detector's set omits, as a target's place on them is unsure
@@ -90,10 +83,11 @@ def export(
     """Write rows in another tool's format. `path` appears only once it is complete.
 
     Args:
-        format: "otb", "mot", "cvat", "label-studio", "coco" or "yolo", for which `path` is a new
-            or empty folder; or "csv", for which it is a file.
+        rows: from `track` or `read_track`, in any order.
+        format: one that docs/formats.md lists, such as "coco", or "csv" for a track CSV.
+        path: a new or empty folder or, for "csv", a file.
         video: the footage that was tracked.
-        size: its width and height, when there is no video to read them from.
+        size: its width and height in pixels, when there is no video to read them from.
         classes: targets' classes by their names, in place of those in the rows.
         images: whether to save the frames too, for a training set.
     """
@@ -109,21 +103,22 @@ def export(
 
     if images and (video is None or video.live):
         raise InputError("the frames can be saved only from a video file or a folder of pictures")
-    labels = Labels(ordered, Footage.of(video, size, ordered), classes or {}, images)
-    layout = _LAYOUTS[format](labels)
+    labels = Labels(ordered, VideoInfo.of(video, size, ordered), classes or {}, images)
+    module = import_module(f"keepsight.formats.{format.replace('-', '_')}")
+    contents: Contents = module.encode(labels)
     try:
         with new_folder(path) as folder:
-            for name, content in layout.files:
+            for name, content in contents.files:
                 _write(folder / name, map(str.encode, content))
-            if images and video and layout.pictures:
-                _write_pictures(video, layout.pictures, folder)
+            if images and video and contents.pictures:
+                _write_pictures(video, contents.pictures, folder)
     except _Undecoded as undecoded:
         # An absence may run over damaged frames, but a box needs its picture.
         if boxed := [r.frame for r in ordered if r.frame in undecoded.frames and not r.absent]:
             raise InputError(f"frame {boxed[0]} has a box, but does not decode") from None
         rows = (row for row in ordered if row.frame not in undecoded.frames)
         return export(rows, format, path, video=video, classes=classes, images=True)
-    return Exported(path, len(labels.frames) - layout.left_out, layout.left_out)
+    return Exported(path, len(labels.frames) - contents.left_out, contents.left_out)
 
 
 def _write(path: Path, pieces: Iterable[bytes]) -> None:

@@ -1,8 +1,8 @@
-"""What every export is made from, and what it gives."""
+"""What every label format is given, what it gives back, and its helpers for text."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import NamedTuple, Self
@@ -19,14 +19,20 @@ from keepsight.video.video import Video
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GAP = "\0"  # which no name can hold
 
+type TextFile = tuple[str, Iterable[str]]  # its path in the export, and its text in pieces
 
-class Layout(NamedTuple):
-    files: Iterable[tuple[str, Iterable[str]]]  # each one's name, and its text in pieces
+
+class Contents(NamedTuple):
+    """What one export holds."""
+
+    files: Iterable[TextFile]
     pictures: Mapping[int, str]  # where each frame goes, if frames are wanted
-    left_out: int = 0
+    left_out: int = 0  # frames that have rows, but that the format cannot use
 
 
-class Footage(NamedTuple):
+class VideoInfo(NamedTuple):
+    """What an export says about the video."""
+
     name: str
     width: int
     height: int
@@ -59,8 +65,12 @@ class Footage(NamedTuple):
 
     @property
     def stem(self) -> str:
-        """For the names of files."""
+        """The video's name, made safe for the names of files."""
         return safe_name(PurePath(self.name).stem)[:60]
+
+    def frame_stem(self, frame: int) -> str:
+        """A frame's file name. It has the video's, so that sets of several videos can be merged."""
+        return f"{self.stem}_{frame:06}"
 
     def clip(self, box: Box) -> Box | None:
         """The part of a box that is in the picture, if any."""
@@ -69,27 +79,27 @@ class Footage(NamedTuple):
         return Box(left, top, right - left, bottom - top) if left < right and top < bottom else None
 
 
-class Labelled(NamedTuple):
+class LabelledTarget(NamedTuple):
     """One target."""
 
     number: int  # from 1
     name: str
     category: str
-    seen: dict[int, Row]  # by frame, where it is in the picture and not lost
+    visible: dict[int, Row]  # by frame, where it is in the picture and not lost
 
 
 class Labels:
-    """Rows, in order, by target and by frame."""
+    """A track's rows, by target and by frame, and whether its `images` are saved too."""
 
     def __init__(
-        self, rows: list[Row], footage: Footage, classes: Mapping[str, str], images: bool
+        self, rows: list[Row], video: VideoInfo, classes: Mapping[str, str], images: bool
     ) -> None:
-        self.footage, self.images = footage, images
+        self.video, self.images = video, images
         categories = {row.target: row.category for row in rows}
         if unknown := classes.keys() - categories.keys():
             raise InputError(f"a class is given for {min(unknown)!r}, but there is no such target")
         self.targets = {
-            name: Labelled(
+            name: LabelledTarget(
                 number, name, check_name(classes.get(name, categories[name]), "class"), {}
             )
             for number, name in enumerate(sorted(categories, key=natural_key), 1)
@@ -98,10 +108,34 @@ class Labels:
         self.frames: dict[int, list[Row]] = {}
         for row in map(_as_saved, rows):
             self.frames.setdefault(row.frame, []).append(row)
-            if row.estimate.status != Status.LOST and footage.clip(row.estimate.box):
-                self.targets[row.target].seen[row.frame] = row
+            if row.estimate.status != Status.LOST and video.clip(row.estimate.box):
+                self.targets[row.target].visible[row.frame] = row
 
-    def roster(self) -> tuple[str, Iterable[str]]:
+    def complete_frames(self) -> dict[int, list[tuple[LabelledTarget, Box]]]:
+        """The clipped boxes of each frame on which every target is tracked, or is marked absent.
+
+        A detector takes whatever has no box for background, so only these frames can train one.
+        """
+        frames = {
+            frame: [
+                (self.targets[row.target], box)
+                for row in rows
+                if not row.absent and (box := self.video.clip(row.estimate.box))
+            ]
+            for frame, rows in self.frames.items()
+            if len(rows) == len(self.targets)
+            and all(row.absent or row.estimate.status == Status.TRACKING for row in rows)
+        }
+        if not frames:
+            raise InputError("there is no frame on which every target is tracked or marked absent")
+        return frames
+
+    def detector_set(self, files: Iterable[TextFile], frames: Collection[int]) -> Contents:
+        """These files, with the pictures of these frames as a training split."""
+        pictures = {n: f"images/train/{self.video.frame_stem(n)}.jpg" for n in frames}
+        return Contents(files, pictures, len(self.frames) - len(frames))
+
+    def target_list(self) -> TextFile:
         """A file of names and classes, for formats that have only numbers."""
         listed = [
             {"id": t.number, "name": t.name, "class": t.category} for t in self.targets.values()
@@ -110,7 +144,7 @@ class Labels:
 
 
 def _as_saved(row: Row) -> Row:
-    """With the CSV's precision, so that an export is the same with or without a CSV between."""
+    """The row at the CSV's precision, so that an export is the same with a CSV between."""
     box = row.estimate.box if row.given else Box(*(round(value, 2) for value in row.estimate.box))
     estimate = replace(row.estimate, box=box, confidence=round(row.estimate.confidence, 3))
     saved = row._replace(estimate=estimate, time=row.time and round(row.time, 6))
@@ -118,7 +152,7 @@ def _as_saved(row: Row) -> Row:
 
 
 def decimal(value: float, places: int = 4) -> str:
-    """With no exponent and no needless zeros.
+    """A number with no exponent and no needless zeros.
 
     >>> decimal(12.5), decimal(30.0), decimal(-1e-9)
     ('12.5', '30', '0')
@@ -127,7 +161,7 @@ def decimal(value: float, places: int = 4) -> str:
 
 
 def json_text(content: object) -> Iterator[str]:
-    """In ASCII, which a reader gets right whatever encoding it assumes.
+    """JSON in pieces, in ASCII, which a reader gets right whatever encoding it assumes.
 
     An iterator stands for a long list, which is never held whole.
 
@@ -149,5 +183,6 @@ def json_text(content: object) -> Iterator[str]:
 
 
 def xml_text(element: ElementTree.Element, depth: int = 0) -> str:
+    """An element as XML, indented to this depth."""
     ElementTree.indent(element, level=depth)
     return "  " * depth + _NOT_XML.sub("\ufffd", ElementTree.tostring(element, "unicode")) + "\n"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from keepsight.core.box import Box
 from keepsight.core.estimate import Status
 from keepsight.errors import InputError
-from keepsight.formats.labels import Labels, Layout, decimal
+from keepsight.formats.labels import Contents, Labels, decimal
 
 
 class MotRow(NamedTuple):
@@ -45,13 +45,13 @@ def are_rows(rows: list[list[float]]) -> bool:
     return 2 * sum(map(fits, rows)) > len(rows)
 
 
-def lay_out(labels: Labels) -> Layout:
+def encode(labels: Labels) -> Contents:
     """The same boxes twice: as a tracker's result, and as ground truth, which has classes."""
-    result, truth, footage = [], [], labels.footage
+    result, truth, video = [], [], labels.video
     classes = {name: number for number, name in enumerate(labels.categories, 1)}
     for frame, rows in labels.frames.items():
         for row in rows:
-            if frame in (target := labels.targets[row.target]).seen:
+            if frame in (target := labels.targets[row.target]).visible:
                 x, y, width, height = row.estimate.box
                 start = ",".join(
                     map(decimal, (frame + 1, target.number, x + 1, y + 1, width, height))
@@ -60,8 +60,8 @@ def lay_out(labels: Labels) -> Layout:
                 result.append(f"{start},{decimal(row.estimate.confidence)},-1,-1,-1\n")
                 truth.append(f"{start},1,{classes[target.category]},{visible}\n")
     facts = (
-        f"[Sequence]\nname={footage.stem}\nimDir=img1\nframeRate={round(footage.rate)}\n"
-        f"seqLength={footage.length}\nimWidth={footage.width}\nimHeight={footage.height}\n"
+        f"[Sequence]\nname={video.stem}\nimDir=img1\nframeRate={round(video.rate)}\n"
+        f"seqLength={video.length}\nimWidth={video.width}\nimHeight={video.height}\n"
         "imExt=.jpg\n"
     )
     files = [
@@ -69,6 +69,6 @@ def lay_out(labels: Labels) -> Layout:
         ("gt/gt.txt", truth),
         ("gt/labels.txt", [f"{name}\n" for name in classes]),
         ("seqinfo.ini", [facts]),
-        labels.roster(),
+        labels.target_list(),
     ]
-    return Layout(files, {frame: f"img1/{frame + 1:06}.jpg" for frame in labels.frames})
+    return Contents(files, {frame: f"img1/{frame + 1:06}.jpg" for frame in labels.frames})
