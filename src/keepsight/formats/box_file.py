@@ -78,9 +78,12 @@ class BoxFile:
         numbers, rows = self.targets[min(self.targets) if target is None else target]
         place = self._by_number if self.numbered else self._by_order
         numbers, length = place(numbers, frames, cut)
-        track, kept = Track.of_boxes(np.full((length, 4), np.nan), ""), numbers < length
-        for whole, given in zip(track, rows, strict=True):
-            whole[numbers[kept]] = given[kept]
+        if self.numbered or length != len(numbers):
+            track, kept = Track.of_boxes(np.full((length, 4), np.nan), ""), numbers < length
+            for whole, given in zip(track, rows, strict=True):
+                whole[numbers[kept]] = given[kept]
+        else:
+            track = rows._replace(boxes=rows.boxes.copy())
         boxes = track.boxes
         boxes[~((boxes[:, 2] > 0) & (boxes[:, 3] > 0) & np.isfinite(boxes).all(1))] = np.nan
         return track
@@ -155,6 +158,8 @@ def holds_boxes(path: Path) -> bool:
     """Whether a text file begins like boxes, even faulty ones, and not notes, names or flags."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = file.read(1 << 16).replace("\0", "").split("\n")
+    if all(map(_is_plain, lines[:3])):
+        return True
     try:
         table = Table(path, box_form, lines)
     except InputError:  # the header is there, but not at the top
@@ -170,6 +175,7 @@ def holds_boxes(path: Path) -> bool:
 
 
 def _is_plain(line: str) -> bool:
+    """Whether a line is four numbers."""
     cells = split_numbers(line)
     return len(cells) == 4 and None not in map(to_number, cells)
 
