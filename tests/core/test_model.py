@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 import shutil
 import subprocess
@@ -77,6 +78,22 @@ def test_a_default_stands_in_for_a_missing_number_but_not_for_a_damaged_one(tmp_
     for keys in [("a", "b"), ("c",), ("c", "d")]:
         with pytest.raises(InputError, match="damaged"):
             number(*keys, default=1)
+
+
+def test_siamrpn_takes_its_numbers_from_its_model_or_else_the_usual_ones(clip, tmp_path):
+    def last_estimate(name, description):
+        content = {each.removesuffix(".onnx"): graph for each, graph in graphs("siamrpn").items()}
+        (tmp_path / name).write_bytes(pack_model("siamrpn", description, content))
+        tracker = under_way(clip, method="siamrpn-kalman", weights=tmp_path / name)
+        return tracker.update(clip[0][6] // 8)
+
+    usual = {"crops": {"template": 127, "search": 255, "target": 63.5}, "sharpness": 6}
+    assert json.loads(members("siamrpn")["model.json"]).keys() >= usual.keys()
+    assert (expected := last_estimate("usual", usual)) == last_estimate("bare", {})
+    assert last_estimate("target", {"crops": {"target": 55}}).box != expected.box
+    assert last_estimate("sharp", {"sharpness": 1}).network[1] > expected.network[1]
+    with pytest.raises(InputError, match="does not fit"):
+        last_estimate("search", {"crops": {"search": 287}})
 
 
 def under_way(clip, **options):

@@ -1,5 +1,8 @@
 """Training the two papers' networks."""
 
+import json
+import zipfile
+
 import numpy as np
 import pytest
 import torch
@@ -35,7 +38,9 @@ def assert_model_matches(method, path, clip):
     network = load_checkpoint(path.with_suffix(".safetensors")).network().eval()
     network.requires_grad_(False)
     sides, model = network.framings[0].crops, load_model(method, Runtime(path))
-    following = keepsight.Tracker(clip[0][0], clip[1][0], method=method, weights=path)._state
+    with zipfile.ZipFile(path) as archive:
+        assert network.description().items() <= json.loads(archive.read("model.json")).items()
+    state = keepsight.Tracker(clip[0][0], clip[1][0], method=method, weights=path)._state
 
     def cropped(number, side):
         window = Window.around(clip[1][0], sides.target, side)
@@ -44,12 +49,12 @@ def assert_model_matches(method, path, clip):
     first = cropped(0, sides.template)
     if method == "siamrpn":
         logits, offsets = network.search(later := cropped(3, 255), *network.template(first))
-        ours = model.graph("search")(later.numpy(), *following._proposer._kernels)
+        ours = model.graph("search")(later.numpy(), *state._proposer._kernels)
         expected = [logits.sigmoid(), offsets]
     else:
         later = cropped(3, sides.search)
         expected = [network.logits(network.embed(later), network.kernel(network.embed(first)))]
-        ours = model.graph("score")(*model.graph("embed")(later.numpy()), following._kernel)
+        ours = model.graph("score")(*model.graph("embed")(later.numpy()), state._kernel)
     torch.testing.assert_close(list(map(torch.tensor, ours)), expected, atol=5e-3, rtol=1e-3)
 
 

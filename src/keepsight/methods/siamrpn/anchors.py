@@ -13,6 +13,7 @@ from keepsight.core.crop import Crops
 CROPS = Crops(template=127, search=255, target=63.5)  # equation 22: A is twice `Box.size`
 RATIOS = (0.33, 0.5, 1, 2, 3)  # height over width
 STRIDE, SIDE = 8, 64
+SHARPNESS = 6  # how steeply the fusion's k1 falls once the score is below its usual level
 
 Centred = NDArray[np.float32]
 

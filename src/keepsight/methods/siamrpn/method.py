@@ -9,19 +9,15 @@ from numpy.typing import NDArray
 
 from keepsight.core.bounds import Bounds
 from keepsight.core.box import Box, size_of
-from keepsight.core.crop import Window, crop
+from keepsight.core.crop import Crops, Window, crop
 from keepsight.core.estimate import Estimate, Presence
 from keepsight.core.frame import Frame
-from keepsight.core.model import load_model
+from keepsight.core.model import Model, load_model
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares
-from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, Centred, anchors, decode
+from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, STRIDE, Centred, anchors, decode
 
 WEIGHTS = Path(__file__).with_name("siamrpn.keepsight")
-
-_CELLS = 17
-_ANCHORS = anchors(_CELLS, CROPS.search)
-_HANN = np.tile(np.outer(*[np.hanning(_CELLS)] * 2).ravel(), len(RATIOS)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -52,39 +48,48 @@ class Proposal(NamedTuple):
 class Proposer:
     """The network, with one target's template."""
 
-    def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
-        model = load_model("siamrpn", runtime)
+    def __init__(self, model: Model, frame: Frame, box: Box, settings: SiamRPNSettings) -> None:
+        template, search, target = (
+            model.number("crops", name, default=size) for name, size in CROPS._asdict().items()
+        )
+        self.crops = crops = Crops(int(template), int(search), target)
+        cells = (crops.search - crops.template) // STRIDE + 1
+        count = len(RATIOS) * cells**2
         embed = model.graph("template").expect(
-            {"crop": [1, 3, CROPS.template, CROPS.template]},
+            {"crop": [1, 3, crops.template, crops.template]},
             {"class_kernels": [None] * 5, "offset_kernels": [None] * 5},
         )
         self._search = model.graph("search").expect(
-            {"crop": [1, 3, CROPS.search, CROPS.search], **embed.outputs},
-            {"scores": [1, len(_ANCHORS)], "offsets": [1, len(_ANCHORS), 4]},
+            {"crop": [1, 3, crops.search, crops.search], **embed.outputs},
+            {"scores": [1, count], "offsets": [1, count, 4]},
         )
-        self._settings = settings
-        template = crop(frame, Window.around(box, CROPS.target, CROPS.template))
-        self._kernels = embed(template[None])
+        self._settings, self._anchors = settings, anchors(cells, crops.search)
+        self._hann = np.tile(np.outer(*[np.hanning(cells)] * 2).ravel(), len(RATIOS)).astype("f4")
+        self._kernels = embed(crop(frame, Window.around(box, target, crops.template))[None])
         # A box that is always a little too large widens the next crop, and so grows without end.
         # The first frame shows how far this target's proposals are off.
         self._correction = np.ones(4, np.float32)
         if settings.calibrate:
-            window = search_window(box)
+            window = self.window(box)
             scores, boxes = self._proposals(crop(frame, window))
-            votes = (scores * _HANN + 1e-3) ** 8
+            votes = (scores * self._hann + 1e-3) ** 8
             self._correction[2:] = window.to_crop(box)[2:] / (votes @ boxes[:, 2:] / votes.sum())
             self._correction.clip(0.8, 1.25, out=self._correction)
 
+    def window(self, box: Box) -> Window:
+        """The search region around this box."""
+        return Window.around(box, self.crops.target, self.crops.search)
+
     def _proposals(self, pixels: NDArray[np.float32]) -> tuple[NDArray[np.float32], Centred]:
         (scores,), (offsets,) = self._search(pixels[None], *self._kernels)
-        return scores, decode(offsets, _ANCHORS) * self._correction
+        return scores, decode(offsets, self._anchors) * self._correction
 
     def propose(self, frame: Frame, around: Box, certainty: float = 1.0) -> Proposal:
         """The best proposal near this box, with its change of size damped.
 
         With less `certainty` about where the target is, the Hann window counts for less.
         """
-        settings, window = self._settings, search_window(around)
+        settings, window = self._settings, self.window(around)
         pixels = crop(frame, window)
         (scores, boxes), last = self._proposals(pixels), window.to_crop(around)
 
@@ -94,7 +99,7 @@ class Proposer:
         change = np.maximum(growth, 1 / growth) * np.maximum(stretch, 1 / stretch)
         penalised = scores * np.exp(-settings.penalty * (change - 1))
         share = settings.window * certainty
-        best = (penalised * (1 - share) + _HANN * share).argmax()
+        best = (penalised * (1 - share) + self._hann * share).argmax()
 
         x, y, *size = boxes[best].tolist()
         rate = settings.size_rate * float(penalised[best])
@@ -103,13 +108,9 @@ class Proposer:
         return Proposal(box, float(scores[best]), window, pixels)
 
 
-def search_window(box: Box) -> Window:
-    return Window.around(box, CROPS.target, CROPS.search)
-
-
 class SiamRPNMethod:
     def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
-        self._proposer = Proposer(frame, box, settings, runtime)
+        self._proposer = Proposer(load_model("siamrpn", runtime), frame, box, settings)
         self._box, self._bounds = box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
 

@@ -7,16 +7,16 @@ from keepsight.core.box import Box
 from keepsight.core.crop import crop
 from keepsight.core.estimate import Estimate, Opinion, Presence, Status
 from keepsight.core.frame import Frame
+from keepsight.core.model import load_model
 from keepsight.core.motion import Motion
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_shares, check_within
-from keepsight.methods.siamrpn.anchors import CROPS
-from keepsight.methods.siamrpn.method import Proposer, SiamRPNSettings, search_window
+from keepsight.methods.siamrpn.anchors import SHARPNESS
+from keepsight.methods.siamrpn.method import Proposer, SiamRPNSettings
 from keepsight.methods.siamrpn_kalman.rotation import Protractor
 
 _LEAST_CERTAINTY = 0.5
 _USUAL_RATE = 0.02
-_SHARPNESS = 6  # how steeply k1 falls once the score is below its usual level
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,15 @@ class FusionSettings(SiamRPNSettings):
 
 class FusionMethod:
     def __init__(self, frame: Frame, box: Box, settings: FusionSettings, runtime: Runtime) -> None:
-        self._proposer = Proposer(frame, box, settings, runtime)
+        model = load_model("siamrpn", runtime)
+        self._proposer = Proposer(model, frame, box, settings)
+        self._sharpness = model.number("sharpness", default=SHARPNESS)
         self._settings, self._box, self._bounds = settings, box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
-        self._motion = Motion(box, CROPS.target, settings.noise)
+        self._motion = Motion(box, self._proposer.crops.target, settings.noise)
         self._usual = self._level = 1.0  # the score's running mean, and the last score over it
         self._coasted, self._observed = 0, box
-        window = search_window(box)
+        window = self._proposer.window(box)
         self._protractor = Protractor(crop(frame, window), window.to_crop(box))
 
     def update(self, frame: Frame, step: float) -> Estimate:
@@ -56,7 +58,7 @@ class FusionMethod:
         found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
         # Scores crowd near 1, so a small fall from this target's usual one means a lot.
         level = self._level = min(1.0, score / (self._usual + 1e-12))
-        k1 = max(score * level**_SHARPNESS, 1e-12)
+        k1 = max(score * level**self._sharpness, 1e-12)
 
         fused = found.towards(predicted, k2 / (k1 + k2))  # equations 20 and 21
         self._box = self._bounds.around(*fused.centre, *fused[2:])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, anchors, decode, encode
+from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, SHARPNESS, anchors, decode, encode
 from keepsight.training.data.batches import Batch
 from keepsight.training.data.scenes import Framing
 from keepsight.training.networks.backbone import Backbone
@@ -124,6 +124,9 @@ class SiamRPN(Network):
             "template": Pass(self.template, (first,), ["crop"], names),
             "search": Pass(search, (later, *kernels), ["crop", *names], ["scores", "offsets"]),
         }
+
+    def description(self) -> dict[str, object]:
+        return {"crops": CROPS._asdict(), "sharpness": SHARPNESS}
 
 
 def assign_labels(origins: Tensor, truth: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
