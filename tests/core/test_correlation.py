@@ -30,9 +30,9 @@ def test_the_linear_filter_is_ridge_regression_on_every_shift(shape, seed):
     samples, goals = circulant(first), gaussian_peak(shape[1:], 1.2).ravel()
     expected = np.linalg.solve(samples.T @ samples + 0.3 * np.eye(first.size), samples.T @ goals)
     regression = Regression(shape[1:], 1.2, 0.3)
-    taught = regression.solve(regression.transform(first))
-    np.testing.assert_allclose(regression.weights(taught).ravel(), expected, atol=1e-4)
-    response = regression.respond(taught, regression.transform(later))
+    learned = regression.solve(regression.transform(first))
+    np.testing.assert_allclose(regression.weights(learned).ravel(), expected, atol=1e-4)
+    response = regression.respond(learned, regression.transform(later))
     np.testing.assert_allclose(response.ravel(), circulant(later) @ expected, atol=1e-4)
 
 
@@ -46,8 +46,8 @@ def test_the_gaussian_filter_is_kernel_ridge_regression(shape, seed):
     goals = gaussian_peak(shape[1:], 1.2).ravel()
     dual = np.linalg.solve(gram(first, first) + 0.1 * np.eye(len(goals)), goals)
     regression = Regression(shape[1:], 1.2, 0.1, partial(gaussian_kernel, sigma=0.5))
-    taught = regression.solve(regression.transform(first))
-    response = regression.respond(taught, regression.transform(later))
+    learned = regression.solve(regression.transform(first))
+    response = regression.respond(learned, regression.transform(later))
     np.testing.assert_allclose(response.ravel(), gram(later, first) @ dual, atol=2e-4)
 
 
@@ -106,9 +106,9 @@ def test_the_layers_gradient_equals_finite_differences(features):
 
 def test_the_layer_gives_the_filter_that_tracking_uses(features):
     regression = Regression((7, 7), 1, 0.5 * 49)
-    taught = regression.solve(regression.transform(features[0].detach().float().numpy()))
+    learned = regression.solve(regression.transform(features[0].detach().float().numpy()))
     layer = FilterLayer(7, 3, sigma=1, ridge=0.5)
-    expected = regression.weights(taught)[:, 2:5, 2:5]
+    expected = regression.weights(learned)[:, 2:5, 2:5]
     np.testing.assert_allclose(layer(features.float())[0].detach(), expected, atol=1e-6)
     with pytest.raises(InputError, match="no place in the middle"):
         FilterLayer(7, 4)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from keepsight import Box, InputError, KalmanFilter
 from keepsight.core.clock import Clock
 from keepsight.core.kalman import wrap
-from keepsight.methods.siamrpn_kalman.rotation import Protractor
+from keepsight.methods.siamrpn_kalman.rotation import RotationEstimator
 
 
 @given(st.integers(0, 999))
@@ -70,13 +70,13 @@ def test_steps_are_always_positive_and_bounded(times):
     assert all(0.1 <= clock.step(time) <= 30 for time in times)
 
 
-def test_the_protractor_reads_opencvs_turns():
+def test_the_estimator_reads_opencvs_turns():
     noise = np.random.default_rng(0).normal(0, 500, (255, 255)).astype(np.float32)
     picture = cv2.GaussianBlur(noise, (0, 0), 4)
-    protractor = Protractor(np.stack([picture] * 3), Box.around(127.5, 127.5, 64, 64))
+    estimator = RotationEstimator(np.stack([picture] * 3), Box.around(127.5, 127.5, 64, 64))
     for clockwise in range(6, 400, 6):
         matrix = cv2.getRotationMatrix2D((127, 127), -clockwise, 1)
         turned = np.stack([cv2.warpAffine(picture, matrix, (255, 255))] * 3)
         # The centre that it is told is a little off, as a network's is.
-        assert abs(wrap(protractor.measure(turned, (129, 126)) - clockwise)) < 1
-    assert protractor.measure(np.zeros_like(turned), (127.5, 127.5)) is None
+        assert abs(wrap(estimator.measure(turned, (129, 126)) - clockwise)) < 1
+    assert estimator.measure(np.zeros_like(turned), (127.5, 127.5)) is None

@@ -17,7 +17,7 @@ Kernel = Callable[[Spectrum, Spectrum, Shape], Spectrum]
 
 
 def hann_window(shape: Shape) -> Maps:
-    """Without the zeros at its ends."""
+    """A 2-D Hann window, without the zeros at its ends."""
     return np.outer(*(np.hanning(length + 2)[1:-1] for length in shape)).astype(np.float32)
 
 
@@ -27,7 +27,7 @@ def shifts(length: int) -> NDArray[np.float64]:
 
 
 def gaussian_peak(shape: Shape, sigma: float) -> Maps:
-    """The answer that a filter is taught: 1 for no shift, and falling with the shift."""
+    """The regression's labels: 1 for no shift, and falling with the shift."""
     return np.outer(*(np.exp((shifts(n) / sigma) ** 2 / -2) for n in shape)).astype(np.float32)
 
 
@@ -61,7 +61,7 @@ class Filter(NamedTuple):
 
 
 class Regression:
-    """Teaches and applies filters for windowed features of one shape."""
+    """Solves for and applies filters for windowed features of one shape."""
 
     def __init__(
         self, shape: Shape, sigma: float, ridge: float, kernel: Kernel = linear_kernel
@@ -78,14 +78,14 @@ class Regression:
         return self._down @ (features @ self._across).view(np.complex64)
 
     def solve(self, x: Spectrum) -> Filter:
-        """Equations 1 and 2."""
+        """The filter for the patch `x`: equations 1 and 2."""
         return Filter(x, self._y / (self._kernel(x, x, self._shape).real + self._ridge))
 
-    def respond(self, taught: Filter, z: Spectrum) -> Maps:
+    def respond(self, learned: Filter, z: Spectrum) -> Maps:
         """Equations 3 and 4: the score of each shift of the patch `z`."""
-        spectrum = taught.alpha * self._kernel(taught.x, z, self._shape)
+        spectrum = learned.alpha * self._kernel(learned.x, z, self._shape)
         return np.asarray(np.fft.irfft2(spectrum, self._shape), np.float32)
 
-    def weights(self, taught: Filter) -> Maps:
+    def weights(self, learned: Filter) -> Maps:
         """A linear filter as a template to correlate with."""
-        return np.fft.irfft2(taught.alpha.conj() * taught.x, self._shape).astype(np.float32)
+        return np.fft.irfft2(learned.alpha.conj() * learned.x, self._shape).astype(np.float32)

@@ -25,15 +25,16 @@ def wrap(degrees: float) -> float:
 
 
 class KalmanFilter:
-    """A point that moves at a steady velocity, and its angle in degrees.
+    """A point that moves at a constant velocity, and its angle in degrees.
 
-    The process noise is 1 for every value, so the unit of length says how much the target is
-    expected to swerve: about one unit a frame, each frame.
+    The process noise is 1 for every value, so choose the unit of length such that the velocity
+    changes by about one unit a frame, each frame.
 
     Args:
         x, y, angle: the first observation.
-        position_noise, angle_noise: the standard deviations of an observation.
-        speed_spread: the standard deviation of the first velocity, whose mean is 0.
+        position_noise, angle_noise: the standard deviations of an observation, in units of
+            length and in degrees.
+        speed_spread: the standard deviation of the first velocity, in units a frame.
 
     Attributes:
         state: x, y, their velocities, and the angle (equation 16).

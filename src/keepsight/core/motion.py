@@ -6,22 +6,23 @@ from collections import deque
 from keepsight.core.box import Box
 from keepsight.core.kalman import KalmanFilter
 
-_MEMORY = 0.97  # long, so that a target that swings to and fro never earns a good record
+_MEMORY = 0.97  # long, so that the prediction skill stays low for a target that oscillates
 _MISS_RATE = 0.1
 _HORIZON = 10  # observations; nearly any motion looks steady from one frame to the next
-_SLACK = 0.2  # target sizes; a shorter way says little
+_SLACK = 0.2  # target sizes added to each distance moved, since a short one says little
 
 
 class Motion:
-    """Speaks in the frame's pixels. In the filter, the target is always `size` units large.
+    """A constant-velocity model of a box. It takes and gives the frame's pixels.
 
-    So the fixed process noise means the same for a small target as for a large one.
+    In the filter the target is always `size` units large, so that the fixed process noise means
+    the same for a small target as for a large one. `noise` is an observation's, in those units.
     """
 
     def __init__(self, box: Box, size: float, noise: float) -> None:
         self._filter = KalmanFilter(0, 0, position_noise=noise, speed_spread=size / 5)
         self._size, self._origin, self._unit = size, box.centre, box.size / size
-        self._time, self._saved, self._travelled = 0.0, 0.0, 1.0
+        self._time, self._explained, self._travelled = 0.0, 0.0, 1.0
         self._miss = 0.2  # the running mean of how far observations lie from predictions
         self._past: deque[tuple[float, complex, complex]] = deque(maxlen=_HORIZON)
 
@@ -47,7 +48,7 @@ class Motion:
     @property
     def skill(self) -> float:
         """Prediction skill, from 0 to 1: 1 minus the ten-frame error over the distance moved."""
-        return max(0.0, self._saved / self._travelled)
+        return max(0.0, self._explained / self._travelled)
 
     def predict(self, step: float) -> None:
         self._filter.predict(step)
@@ -57,10 +58,10 @@ class Motion:
         self._miss += _MISS_RATE * (math.dist(box.centre, self.centre) / box.size - self._miss)
         if self._past:
             then, place, velocity = self._past[0]
-            way = complex(*box.centre) - place
-            saved = abs(way) - abs(way - velocity * (self._time - then))
-            self._saved = _MEMORY * self._saved + saved / box.size
-            self._travelled = _MEMORY * self._travelled + abs(way) / box.size + _SLACK
+            moved = complex(*box.centre) - place
+            explained = abs(moved) - abs(moved - velocity * (self._time - then))
+            self._explained = _MEMORY * self._explained + explained / box.size
+            self._travelled = _MEMORY * self._travelled + abs(moved) / box.size + _SLACK
         (x, y), (left, top) = box.centre, self._origin
         self._filter.update((x - left) / self._unit, (y - top) / self._unit, angle, doubt=doubt)
         self._origin, self._unit = self.centre, box.size / self._size
@@ -69,6 +70,6 @@ class Motion:
         self._past.append((self._time, complex(*self._origin), velocity))
 
     def stop_at(self, box: Box) -> None:
-        """Forget the velocity, and that it was ever right."""
-        self._origin, self._filter.state[:4], self._saved = box.centre, 0, 0.0
+        """Move to this box, and reset the velocity and the prediction skill."""
+        self._origin, self._filter.state[:4], self._explained = box.centre, 0, 0.0
         self._past.clear()

@@ -17,7 +17,7 @@ class FilterLayer(nn.Module):
     Args:
         side: the features' height and width, in cells.
         crop: how much of the filter's middle to keep. Its border is spoilt by cyclic shifts.
-        sigma: the width of the Gaussian that the filter should answer with, in cells.
+        sigma: the standard deviation of the Gaussian labels, in cells.
         ridge: the regularisation, lambda.
         window: whether to multiply the features by a Hann window first.
 

@@ -48,7 +48,7 @@ class DCFSettings:
         check_shares(self, "rate", "tracking_above")
 
     def kernel(self, values: int) -> Kernel:
-        """Divided by the number of values, as the Gaussian's distance is, so `ridge` suits both."""
+        """The linear kernel over the number of values, so that one `ridge` suits both kernels."""
         return partial(_mean_product, values=values)
 
 
@@ -69,7 +69,7 @@ def _mean_product(x: Spectrum, z: Spectrum, shape: Shape, values: int) -> Spectr
 
 
 class FilterMethod:
-    """The box keeps its first size."""
+    """Moves the box to the filter's peak, then updates the filter. The box keeps its size."""
 
     def __init__(self, frame: Frame, box: Box, settings: DCFSettings, runtime: Runtime) -> None:
         self._box, self._bounds, self._rate = box, Bounds(frame, box), settings.rate
@@ -81,16 +81,14 @@ class FilterMethod:
             int(_LENGTHS[np.abs(_LENGTHS - length * settings.context / self._cell).argmin()])
             for length in (box.height, box.width)
         )
-        sigma, kernel = (
-            settings.label_sigma * side / self._cell,
-            settings.kernel(31 * rows * columns),
-        )
+        sigma = settings.label_sigma * side / self._cell
+        kernel = settings.kernel(31 * rows * columns)
         self._regression = Regression(self._shape, sigma, settings.ridge, kernel)
-        self._filter = self._regression.solve(self._look(frame))
+        self._filter = self._regression.solve(self._features(frame))
 
     def update(self, frame: Frame, step: float) -> Estimate:
         regression, (rows, columns) = self._regression, self._shape
-        response = regression.respond(self._filter, self._look(frame))
+        response = regression.respond(self._filter, self._features(frame))
         row, column = divmod(int(response.argmax()), columns)
         confidence = min(max(float(response[row, column]), 0.0), 1.0)
         across, down = peak_offset(response, row, column)
@@ -98,10 +96,10 @@ class FilterMethod:
         x += float(shifts(columns)[column] + across) * self._cell
         y += float(shifts(rows)[row] + down) * self._cell
         self._box = self._bounds.around(x, y, *self._box[2:])
-        self._filter = self._filter.blended(regression.solve(self._look(frame)), self._rate)
+        self._filter = self._filter.blended(regression.solve(self._features(frame)), self._rate)
         return Estimate(self._box, confidence, self._presence.judge(confidence))
 
-    def _look(self, frame: Frame) -> Spectrum:
+    def _features(self, frame: Frame) -> Spectrum:
         (x, y), step = self._box.centre, self._cell / CELL
         height, width = (cells * CELL + 2 for cells in self._shape)
         window = Window(x - width * step / 2, y - height * step / 2, step, step, width, height)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 
 def peak_offset(response: NDArray[np.float32], row: int, column: int) -> tuple[float, float]:
-    """Across and down from this cell to the top of a parabola through it and its neighbours.
+    """The sub-cell offset (x, y) of the peak, from parabolas through this cell's neighbours.
 
     The neighbours wrap around the edges, as a correlation filter's response does.
     """

@@ -22,7 +22,7 @@ SIAMFC_WEIGHTS = Path(__file__).with_name("siamfc.keepsight")
 CFNET_WEIGHTS = SIAMFC_WEIGHTS.with_stem("cfnet")
 
 _SMALLEST, _LARGEST = 0.2, 5.0  # of the first box
-_FINER = 8  # the response is interpolated to this many points a cell
+_UPSAMPLING = 8  # the response is interpolated to this many points a cell
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class CFNetSettings(SiamFCSettings):
 
 
 class SiamFCMethod:
+    """Correlates the first frame's template with a search region at each scale."""
+
     _NAME = "siamfc"
 
     def __init__(self, frame: Frame, box: Box, settings: SiamFCSettings, runtime: Runtime) -> None:
@@ -82,23 +84,23 @@ class SiamFCMethod:
         coarse = np.concatenate(
             [self._score(self._features(frame, factor), self._kernel)[0] for factor in factors]
         )
-        finer, window = _interpolation(coarse.shape[1])
-        responses = finer @ coarse @ finer.T
+        upsample, window = _interpolation(coarse.shape[1])
+        responses = upsample @ coarse @ upsample.T
         peaks = responses.max((1, 2))
         heights = peaks - coarse.min()
         heights[1:] *= settings.scale_penalty
         best = int(heights.argmax())
 
         response = responses[best] - responses[best].min()
-        belief = (
+        windowed = (
             response / (response.sum() + 1e-9) * (1 - settings.window) + window * settings.window
         )
-        row, column = divmod(int(belief.argmax()), len(belief))
+        row, column = divmod(int(windowed.argmax()), len(windowed))
         confidence = logistic(responses[best, row, column])
 
-        pixels = self._stride / _FINER * self._box.size * factors[best] / self._target
+        pixels = self._stride / _UPSAMPLING * self._box.size * factors[best] / self._target
         x, y = np.add(
-            self._box.centre, np.subtract((column, row), len(belief) // 2) * pixels
+            self._box.centre, np.subtract((column, row), len(windowed) // 2) * pixels
         ).tolist()
         self._scale *= 1 + settings.scale_rate * (factors[best] - 1)
         self._scale = min(max(self._scale, _SMALLEST), _LARGEST)
@@ -115,30 +117,30 @@ class SiamFCMethod:
 
 
 class CFNetMethod(SiamFCMethod):
-    """The template is a correlation filter, and a running average."""
+    """SiamFC whose template is a running average of correlation filters."""
 
     _NAME = "cfnet"
     _settings: CFNetSettings
-    _unlearnt = 0
+    _template_age = 0
 
     def update(self, frame: Frame, step: float) -> Estimate:
         estimate, settings = super().update(frame, step), self._settings
-        self._unlearnt += 1
+        self._template_age += 1
         if (
-            self._unlearnt >= settings.learn_every
+            self._template_age >= settings.learn_every
             and estimate.confidence >= settings.tracking_above
         ):
             self._kernel += settings.template_rate * (self._template(frame) - self._kernel)
-            self._unlearnt = 0
+            self._template_age = 0
         return estimate
 
     def _template(self, frame: Frame) -> Maps:
         features, number = self._features(frame)[0], self._model.number
-        # The layer's lambda is beside a mean over cells, and the regression's beside a sum.
+        # The layer's error is a mean over cells and the regression's is a sum, so scale lambda.
         ridge = number("ridge") * features[0].size
         regression = _regression(features.shape[1:], number("sigma"), ridge)
-        taught = regression.solve(regression.transform(features))
-        return middle(regression.weights(taught)[None], self._kept).copy()
+        learned = regression.solve(regression.transform(features))
+        return middle(regression.weights(learned)[None], self._kept).copy()
 
 
 _regression = cache(Regression)
@@ -147,10 +149,10 @@ _regression = cache(Regression)
 @cache
 def _interpolation(cells: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The matrix that interpolates a line of cells bicubically, and a Hann window of sum 1."""
-    points, margin = (cells - 1) * _FINER + 1, 0.5 - 0.5 / _FINER
+    points, margin = (cells - 1) * _UPSAMPLING + 1, 0.5 - 0.5 / _UPSAMPLING
     picture = Image.fromarray(np.eye(cells, dtype=np.float32))
-    finer = picture.resize(
+    upsample = picture.resize(
         (cells, points), Image.Resampling.BICUBIC, (0, margin, cells, cells - margin)
     )
     window = hann_window((points, points))
-    return np.asarray(finer), window / window.sum()
+    return np.asarray(upsample), window / window.sum()

@@ -1,4 +1,4 @@
-"""`siamrpn`: a local detection of the first frame's target. See docs/siamrpn-kalman.md."""
+"""`siamrpn`: one-shot detection in a search region. See docs/siamrpn-kalman.md."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +37,7 @@ class SiamRPNSettings:
 
 
 class Proposal(NamedTuple):
-    """The network's answer, and the search that gave it."""
+    """The chosen box and its score, with the search region and crop that gave them."""
 
     box: Box
     score: float
@@ -45,8 +45,8 @@ class Proposal(NamedTuple):
     pixels: NDArray[np.float32]
 
 
-class Proposer:
-    """The network, with one target's template."""
+class RegionProposer:
+    """The region proposal network, with one target's template."""
 
     def __init__(self, model: Model, frame: Frame, box: Box, settings: SiamRPNSettings) -> None:
         template, search, target = (
@@ -66,8 +66,8 @@ class Proposer:
         self._settings, self._anchors = settings, anchors(cells, crops.search)
         self._hann = np.tile(np.outer(*[np.hanning(cells)] * 2).ravel(), len(RATIOS)).astype("f4")
         self._kernels = embed(crop(frame, Window.around(box, target, crops.template))[None])
-        # A box that is always a little too large widens the next crop, and so grows without end.
-        # The first frame shows how far this target's proposals are off.
+        # Calibrate the proposals' sizes on the first frame. A box that is always a little too
+        # large would widen the next crop, and so grow without end.
         self._correction = np.ones(4, np.float32)
         if settings.calibrate:
             window = self.window(box)
@@ -109,8 +109,10 @@ class Proposer:
 
 
 class SiamRPNMethod:
+    """Takes the best proposal near the last box."""
+
     def __init__(self, frame: Frame, box: Box, settings: SiamRPNSettings, runtime: Runtime) -> None:
-        self._proposer = Proposer(load_model("siamrpn", runtime), frame, box, settings)
+        self._proposer = RegionProposer(load_model("siamrpn", runtime), frame, box, settings)
         self._box, self._bounds = box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
 

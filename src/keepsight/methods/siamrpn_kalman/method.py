@@ -12,11 +12,11 @@ from keepsight.core.motion import Motion
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_shares, check_within
 from keepsight.methods.siamrpn.anchors import SHARPNESS
-from keepsight.methods.siamrpn.method import Proposer, SiamRPNSettings
-from keepsight.methods.siamrpn_kalman.rotation import Protractor
+from keepsight.methods.siamrpn.method import RegionProposer, SiamRPNSettings
+from keepsight.methods.siamrpn_kalman.rotation import RotationEstimator
 
 _LEAST_CERTAINTY = 0.5
-_USUAL_RATE = 0.02
+_MEAN_SCORE_RATE = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,47 +35,49 @@ class FusionSettings(SiamRPNSettings):
 
 
 class FusionMethod:
+    """Fuses the proposal and the prediction. k1 and k2 are the paper's weights for the two."""
+
     def __init__(self, frame: Frame, box: Box, settings: FusionSettings, runtime: Runtime) -> None:
         model = load_model("siamrpn", runtime)
-        self._proposer = Proposer(model, frame, box, settings)
+        self._proposer = RegionProposer(model, frame, box, settings)
         self._sharpness = model.number("sharpness", default=SHARPNESS)
         self._settings, self._box, self._bounds = settings, box, Bounds(frame, box)
         self._presence = Presence(settings.tracking_above, settings.lost_after)
         self._motion = Motion(box, self._proposer.crops.target, settings.noise)
-        self._usual = self._level = 1.0  # the score's running mean, and the last score over it
+        self._mean_score = self._level = 1.0  # the level is the last score over the running mean
         self._coasted, self._observed = 0, box
         window = self._proposer.window(box)
-        self._protractor = Protractor(crop(frame, window), window.to_crop(box))
+        self._rotation = RotationEstimator(crop(frame, window), window.to_crop(box))
 
     def update(self, frame: Frame, step: float) -> Estimate:
         settings, motion = self._settings, self._motion
         motion.predict(step)
         predicted = self._bounds.around(*motion.centre, *self._box[2:])
         k2 = settings.trust * motion.skill**2 / (1 + motion.spread**2)
-        # The search runs ahead of the last box as far as the predictions have earned.
+        # Move the search towards the prediction, the further the higher the prediction skill.
         ahead = self._box.towards(predicted, motion.skill**2)
         certainty = max(_LEAST_CERTAINTY, self._level**3 / (1 + (motion.reach / 0.4) ** 2))
         found, score, window, pixels = self._proposer.propose(frame, ahead, certainty)
-        # Scores crowd near 1, so a small fall from this target's usual one means a lot.
-        level = self._level = min(1.0, score / (self._usual + 1e-12))
+        # Scores are nearly all close to 1, so k1 falls steeply below this target's mean score.
+        level = self._level = min(1.0, score / (self._mean_score + 1e-12))
         k1 = max(score * level**self._sharpness, 1e-12)
 
         fused = found.towards(predicted, k2 / (k1 + k2))  # equations 20 and 21
         self._box = self._bounds.around(*fused.centre, *fused[2:])
 
         status = self._presence.judge(score)
-        # To end a coast takes a better score than to avoid one, or the occluder would pass.
-        bar = (1 + settings.observe_above) / 2 if self._coasted else settings.observe_above
-        coasting = level < bar and motion.skill >= settings.coast_above
+        # Hysteresis: it takes a higher score to stop coasting, or the occluder would be tracked.
+        threshold = (1 + settings.observe_above) / 2 if self._coasted else settings.observe_above
+        coasting = level < threshold and motion.skill >= settings.coast_above
         self._coasted = self._coasted + 1 if coasting else 0
         if status == Status.LOST or self._coasted > settings.lost_after:
-            if coasting:  # it did not come out, so look where it went in
+            if coasting:  # the target did not reappear, so go back to its last observation
                 self._box = self._observed
             motion.stop_at(self._box)
         elif not coasting:
             self._observed = self._box
-            self._usual += _USUAL_RATE * (score - self._usual)
-            angle = self._protractor.measure(pixels, window.to_crop(found).centre)
+            self._mean_score += _MEAN_SCORE_RATE * (score - self._mean_score)
+            angle = self._rotation.measure(pixels, window.to_crop(found).centre)
             motion.observe(found, angle)
         opinions = Opinion(found, k1), Opinion(predicted, k2)
         return Estimate(self._box, score, status, motion.angle, *opinions)

@@ -1,4 +1,4 @@
-"""Measuring how far a target has turned, by aligning it with an earlier patch of itself."""
+"""Estimating a target's rotation, by aligning it with an earlier patch of itself."""
 
 import cmath
 import math
@@ -14,7 +14,7 @@ _SHRINK, _CELLS = 3, 36  # the patch is 36x36 means of 3x3 pixels, for a target 
 _STEPS = 3
 _STILL_BELOW, _REST = 0.7, 3  # a target that turns under these degrees a frame is left these frames
 _WEAK_BELOW, _RENEW_BELOW = 0.6, 0.8  # correlations with the reference
-_PATIENCE = 3  # weak measurements in a row, after which the looks must have changed
+_PATIENCE = 3  # weak measurements in a row, after which the reference is renewed
 
 Values = NDArray[np.float64]
 Points = NDArray[np.complex128]  # x + iy, so a product turns clockwise on the screen
@@ -26,14 +26,14 @@ def _disc() -> Points:
     return points[np.abs(points) <= 1]
 
 
-class Protractor:
-    """Fits a shift, a scale and a turn between two patches, by Gauss-Newton steps.
+class RotationEstimator:
+    """Fits a shift, a scale and a rotation between two patches, by Gauss-Newton steps.
 
     It takes search crops and the target's centre in them. The reference is renewed only when it
     starts to fail, since each renewal makes the error so far permanent.
     """
 
-    _solver: Values  # from a difference between patches to the shift, growth and turn behind it
+    _solver: Values  # from a difference between patches to its shift, scale and rotation
     _misses: int
 
     def __init__(self, pixels: NDArray[np.float32], box: Box) -> None:
@@ -42,20 +42,23 @@ class Protractor:
         half = np.clip(np.multiply(box[2:], 0.42 / _SHRINK), 3, _CELLS / 2 - 3)
         self._points = disc.real * half[0] + 1j * disc.imag * half[1]
         self._pose = 1 + 0j  # the turn and the scale since the first frame
-        self._pace, self._waited = _STILL_BELOW, 0  # degrees a frame, and frames since the last fit
+        self._speed, self._waited = (
+            _STILL_BELOW,
+            0,
+        )  # degrees a frame, and frames since the last fit
         self._renew(*_patch(pixels, box.centre))
 
     def measure(self, pixels: NDArray[np.float32], centre: tuple[float, float]) -> float | None:
-        """Degrees clockwise since the first frame, or None if there is nothing new to say.
+        """Degrees clockwise since the first frame, or None if there is no measurement.
 
-        That is so where the match is weak, and on most frames of a target that is hardly turning.
+        There is none where the match is weak, nor on most frames of a target that hardly turns.
         """
         self._waited += 1
-        if abs(self._pace) < _STILL_BELOW and self._waited <= _REST:
+        if abs(self._speed) < _STILL_BELOW and self._waited <= _REST:
             return None
         frames, self._waited = self._waited, 0
         patch, middle = _patch(pixels, centre)
-        pose, place = self._pose * cmath.rect(1, math.radians(self._pace)), middle
+        pose, place = self._pose * cmath.rect(1, math.radians(self._speed)), middle
         for _ in range(_STEPS):
             seen = _standardise(_sample(patch, place + pose * self._points))
             x, y, growth, turn = (self._solver @ (seen - self._reference)).tolist()
@@ -65,12 +68,12 @@ class Protractor:
                 break
         match = float(seen @ self._reference)
         if match < _WEAK_BELOW or abs(place - middle) > _CELLS / 6 or not 0.6 < abs(pose) < 1.6:
-            self._misses, self._pace = self._misses + 1, self._pace / 2
+            self._misses, self._speed = self._misses + 1, self._speed / 2
             if self._misses >= _PATIENCE:
                 self._pose /= abs(self._pose)
                 self._renew(patch, middle)
             return None
-        self._pace += (math.degrees(cmath.phase(pose / self._pose)) / frames - self._pace) / 2
+        self._speed += (math.degrees(cmath.phase(pose / self._pose)) / frames - self._speed) / 2
         self._pose, self._misses = pose, 0
         if match < _RENEW_BELOW:
             self._renew(patch, middle)

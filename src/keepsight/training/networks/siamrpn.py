@@ -35,12 +35,12 @@ class Branch(nn.Module):
 
     def forward(self, search: Tensor, kernels: Tensor) -> Tensor:
         """(batch, anchors, values)."""
-        answers = correlate(self.to_maps(search), kernels).flatten(2)
-        return (answers.unflatten(1, (-1, len(RATIOS))) + self.bias).flatten(2).mT
+        responses = correlate(self.to_maps(search), kernels).flatten(2)
+        return (responses.unflatten(1, (-1, len(RATIOS))) + self.bias).flatten(2).mT
 
     @torch.no_grad()
     def start_as_similarity(self) -> None:
-        """With two unrelated convolutions, equation 2's similarity would be slow to emerge."""
+        """Initialise as equation 2's similarity, which random weights would be slow to learn."""
         same = nn.init.dirac_(torch.empty_like(self.to_maps.weight))
         self.to_maps.weight.mul_(0.3).add_(same)
         weights = self.to_kernels.weight.mul_(0.1).view(2, len(RATIOS), *same.shape)
@@ -130,7 +130,7 @@ class SiamRPN(Network):
 
 
 def assign_labels(origins: Tensor, truth: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-    """Which anchors are positive and which negative. The best is positive even below the bar."""
+    """Which anchors are positive and which negative. The best is positive even below 0.6."""
     overlaps = generalised_overlap(origins, truth)[0] * present
     positive = (overlaps > _POSITIVE_ABOVE) | (overlaps == overlaps.amax(1, keepdim=True)) & present
     return positive, (overlaps < _NEGATIVE_BELOW) & ~positive

@@ -35,7 +35,7 @@ class MultiDomain(SiamFC):
             *(nn.Linear(cells, width), nn.ReLU(), nn.Dropout(0.5)),
             *(nn.Linear(width, width), nn.ReLU(), nn.Dropout(0.5)),
         )
-        # All start equal, so that a video teaches the shared layers from its first visit.
+        # All start equal, so that a video trains the shared layers from its first batch.
         self.branches = nn.Parameter((torch.randn(2, width + 1) * 0.05).repeat(videos, 1, 1))
 
     def draws(self, frame_gap: int) -> list[Draw]:
