@@ -97,9 +97,10 @@ class Run:
             network.load_state_dict(start.groups["learner"])
             self._optimiser.restore(start.groups["optimiser"])
         self._loss: nn.Module = _Loss(network)
-        if group.size > 1:  # batch norm's statistics stay each process's own
+        if group.size > 1:
+            # A static graph may leave weights unused. Each process keeps its batch norm statistics.
             self._loss = DistributedDataParallel(
-                self._loss, find_unused_parameters=True, forward_sync_buffers=False
+                self._loss, static_graph=True, forward_sync_buffers=False
             )
 
     @property
