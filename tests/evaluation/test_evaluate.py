@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from helpers import write_boxes, write_pictures, write_video
+from stand_ins import Still, write_track
 
 import keepsight
 from keepsight.adapters.opencv import FromOpenCV, OpenCVTracker
 from keepsight.core.box import overlap
+from keepsight.datasets.sequence import Loaded
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
 from keepsight.evaluation.protocols import initialisations
 from keepsight.evaluation.results import read_attributes
@@ -27,17 +29,6 @@ def dataset(clip, tmp_path):
         "sequence\tattributes\nFilm\tSV,<b>\nstills\tSV\n"
     )
     return tmp_path / "data"
-
-
-class Still:
-    started = 0
-
-    def __init__(self, frame, box):
-        Still.started += 1
-        self.box = box
-
-    def update(self, frame):
-        return self.box
 
 
 class Tags(HTMLParser):
@@ -149,6 +140,41 @@ def test_failing_tracker_costs_no_other_and_means_stay_comparable(dataset):
     still, tiring = scores["trackers"].values()
     assert still["success"] == tiring["success"]
     assert list(still["sequences"]) == ["film", "stills"]
+
+
+def test_a_tracker_that_draws_on_its_frames_changes_no_other_run(dataset):
+    seen = []
+
+    class Drawing(Still):
+        def __init__(self, frame, box):
+            self.box = box
+            self.update(frame)
+
+        def update(self, frame):
+            seen.append(frame.any())
+            frame[:] = 0
+            return self.box
+
+    alone, after = (
+        keepsight.evaluate(dataset / "stills", others | {"kcf": "kcf"}, protocol="sre", workers=1)
+        for others in ({}, {"drawing": Drawing})
+    )
+    assert alone["trackers"]["kcf"]["success_curve"] == after["trackers"]["kcf"]["success_curve"]
+    assert seen == [True] * 120
+
+
+def test_targets_share_a_pass_of_decoding_and_keep_their_own_runs(clip, tmp_path, monkeypatch):
+    write_video(tmp_path / "data/clip.mp4", clip[0][:4])
+    targets = {f"t{n}": [(n, 0, 10, 10)] + [(n + n % 2 * 50, 0, 10, 10)] * 3 for n in range(40)}
+    write_track(tmp_path / "data/clip.csv", targets | {"long": [(0, 0, 10, 10)] * 5})
+    passes, frames = [], Loaded.frames
+    monkeypatch.setattr(Loaded, "frames", lambda *a, **k: passes.append(1) or frames(*a, **k))
+    scores = keepsight.evaluate(tmp_path / "data", {"still": Still}, workers=1)
+    overlaps = [
+        each["average_overlap"] for each in scores["trackers"]["still"]["sequences"].values()
+    ]
+    assert (overlaps, len(passes)) == ([1, 0] * 20, 3)
+    assert [fault["sequence"] for fault in scores["left_out"]] == ["clip.long"]
 
 
 def test_results_need_only_the_truth(tmp_path):

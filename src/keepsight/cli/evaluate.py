@@ -36,6 +36,7 @@ def add_to(add_parser: AddParser) -> None:
         choices=("ope", "tre", "tre5", "sre"),
         help="one pass (the default), 20 or 5 start frames, or 12 shifted first boxes",
     )
+    parser.add_argument("--split", help="score only this part of the data set, such as test")
     parser.add_argument("--attributes", type=Path, help="a table of each sequence's attributes")
     parser.add_argument("--attribute-plots", action="store_true", help="also plot each attribute")
     add_workers(parser)
@@ -66,6 +67,7 @@ def run(options: argparse.Namespace) -> None:
         results=options.results,
         output=options.output,
         protocol=options.protocol,
+        split=options.split,
         attributes=options.attributes,
         attribute_plots=options.attribute_plots,
         workers=options.workers,

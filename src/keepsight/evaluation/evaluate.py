@@ -27,6 +27,7 @@ def evaluate(
     results: Iterable[PathName] = (),
     output: PathName | None = None,
     protocol: str = "ope",
+    split: str | None = None,
     attributes: PathName | None = None,
     attribute_plots: bool = False,
     workers: int | None = None,
@@ -42,6 +43,7 @@ def evaluate(
         results: folders of other trackers' saved boxes.
         output: the folder for the report, which also lets an interrupted run resume.
         protocol: "ope", "tre", "tre5" or "sre".
+        split: the part of the data set to score, such as "test"; by default, all of it.
         attributes: a table of each sequence's attributes; by default, an `attributes.tsv` in or
             beside the data set's folder.
         attribute_plots: also save the plots of each attribute.
@@ -58,7 +60,7 @@ def evaluate(
     folders = list(map(locate, [results] if isinstance(results, str | os.PathLike) else results))
     if folders and protocol != "ope":
         raise InputError(f"saved results hold one pass, so they cannot be scored by {protocol}")
-    sequences = _sequences(root, attributes)
+    sequences = _sequences(root, split, attributes)
     entrants = {
         name: _entrant(tracker)
         for name, tracker in (trackers or ({} if folders else {"default": "default"})).items()
@@ -78,11 +80,11 @@ def evaluate(
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two trackers are called {repeated[0]!r}; rename one")
     report = None if output is None else Path(output)
-    cache = prepare_report(report, list(entrants), [root, *folders]) if report else None
+    cache = prepare_report(report, list(entrants), sequences, [root, *folders]) if report else None
 
     named = dict(zip(names[len(entrants) :], saved.values(), strict=True))
     runs = run_sequences(sequences, entrants, named, protocol, cache, workers, scheduler)
-    scores = summarise(runs, names, protocol)
+    scores = summarise(runs, names, protocol, split)
     if report:
         write_report(report, root.resolve().name, scores, runs, list(entrants), attribute_plots)
     return scores
@@ -94,8 +96,8 @@ def _entrant(tracker: str | Factory | Entrant) -> Entrant:
     return tracker if isinstance(tracker, Entrant) else Entrant(tracker)
 
 
-def _sequences(root: Path, attributes: PathName | None) -> list[Sequence]:
-    if not (sequences := find_sequences(root)):
+def _sequences(root: Path, split: str | None, attributes: PathName | None) -> list[Sequence]:
+    if not (sequences := find_sequences(root, split)):
         raise InputError(
             f"found no sequence in {root}: each needs a box file, such as groundtruth.txt"
         )

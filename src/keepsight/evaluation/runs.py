@@ -13,7 +13,7 @@ from keepsight.evaluation.entrants import AnyTracker, Factory
 from keepsight.evaluation.metrics import Values
 from keepsight.evaluation.protocols import Initialisation
 from keepsight.formats.box_file import Boxes
-from keepsight.tracker import Tracker
+from keepsight.tracker import Tracker, TrackerConfig
 from keepsight.video.video import VideoFrame
 
 # Each tracker takes a stretch of frames in turn, so that others do not empty its caches.
@@ -48,14 +48,16 @@ class Runner:
             self.fault, self._firsts = one_line(error), []
 
     def _step(self, run: int, first: Initialisation, frame: VideoFrame) -> None:
+        # Others may draw on their frames. Ours never do, and need no copy.
+        pixels = frame.pixels if isinstance(self._create, TrackerConfig) else frame.pixels.copy()
         began = time.perf_counter()
         if frame.number == first.frame:
-            self._trackers[run] = self._create(frame.pixels, first.box)
+            self._trackers[run] = self._create(pixels, first.box)
             answer: Any = first.box
         elif isinstance(tracker := self._trackers[run], Tracker):
-            answer = tracker.update(frame.pixels, time=frame.time)
+            answer = tracker.update(pixels, time=frame.time)
         else:
-            answer = tracker.update(frame.pixels)
+            answer = tracker.update(pixels)
         self.runs.seconds[run, frame.number] = time.perf_counter() - began
         if answer is not None:
             x, y, width, height = getattr(answer, "box", answer)

@@ -37,7 +37,12 @@ class _Measures:
     update_seconds: Values
 
 
-def summarise(sequences: Sequence[SequenceRuns], names: Sequence[str], protocol: str) -> Scores:
+def summarise(
+    sequences: Sequence[SequenceRuns],
+    names: Sequence[str],
+    protocol: str = "ope",
+    split: str | None = None,
+) -> Scores:
     """The named trackers' scores. Means cover only the sequences that all of them have."""
     measures = {
         name: {s.name: _measure(s, name) for s in sequences if s.scored and name in s.runs}
@@ -62,6 +67,7 @@ def summarise(sequences: Sequence[SequenceRuns], names: Sequence[str], protocol:
         "format_version": FORMAT_VERSION,
         "protocol": protocol,
         "protocol_description": PROTOCOLS[protocol],
+        "split": split,
         "frames_with_no_target": ABSENT_RULE,
         "sequences": compared,
         "attributes": groups,

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import batched, chain, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from keepsight.jobs.workers import CRASHED, Workers
 from keepsight.video.video import VideoFrame
 
 _STRIP_FRAMES, _STRIP_SIZE = 5, (320, 240)
+# In one pass of decoding. More would take memory, and leave other workers idle.
+_MOST_TARGETS = 20
 
 Saved = Mapping[str, Mapping[str, Path]]  # result files, by tracker and then by sequence
 
@@ -56,69 +59,103 @@ def run_sequences(
 ) -> list[SequenceRuns]:
     """Run the entrants and read the saved results. Finished runs are kept in the folder `cache`."""
     jobs = [
-        (s, entrants, {name: files.get(s.name) for name, files in saved.items()}, protocol, cache)
-        for s in sequences
+        (group, entrants, _files_for(group, saved), protocol, cache) for group in _groups(sequences)
     ]
-    pool = Workers(_run_sequence, lambda sequence, *_: SequenceRuns(sequence, faults={"": CRASHED}))
+    pool = Workers(_run_group, lambda group, *_: [_broken(source, CRASHED) for source in group])
     # With no frames to decode, starting processes would take longer than the work.
     finished = pool.run(jobs, workers if any(s.frames for s in sequences) else 1, scheduler)
-    progress = tqdm(finished, total=len(jobs), unit=" sequences", leave=False, disable=None)
+    done = chain.from_iterable(finished)
+    progress = tqdm(done, total=len(sequences), unit=" sequences", leave=False, disable=None)
     by_name = {each.name: each for each in progress}
     return [by_name[sequence.name] for sequence in sequences]
 
 
-def _run_sequence(
-    source: Sequence,
+def _groups(sequences: list[Sequence]) -> list[tuple[Sequence, ...]]:
+    """The sequences that share a pass of decoding: targets of one truth file and one video."""
+    videos: dict[object, list[Sequence]] = {}
+    for each in sequences:
+        key = each.name if each.target is None else (each.truth_file, each.frames)
+        videos.setdefault(key, []).append(each)
+    # With no video, each target has a length of its own, and there is nothing to share.
+    return [
+        group
+        for targets in videos.values()
+        for group in batched(targets, _MOST_TARGETS if targets[0].frames else 1, strict=False)
+    ]
+
+
+def _files_for(group: tuple[Sequence, ...], saved: Saved) -> Saved:
+    return {n: {s.name: f[s.name] for s in group if s.name in f} for n, f in saved.items()}
+
+
+def _broken(source: Sequence, cause: str) -> SequenceRuns:
+    return SequenceRuns(source, faults={"": cause})
+
+
+def _run_group(
+    group: tuple[Sequence, ...],
     entrants: Mapping[str, Entrant],
-    saved: Mapping[str, Path | None],
+    saved: Saved,
     protocol: str,
     cache: Path | None,
-) -> SequenceRuns:
-    try:
-        loaded = _load(source, [path for path in saved.values() if path])
+) -> list[SequenceRuns]:
+    sequences, broken = [], []
+    for source in group:
+        try:
+            loaded = _load(source, [f[source.name] for f in saved.values() if source.name in f])
+        except (InputError, OSError) as error:
+            broken.append(_broken(source, str(error)))
+            continue
         firsts = initialisations(loaded.truth, protocol)
-        sequence = SequenceRuns(source, loaded.truth, loaded.scored, firsts)
-        if loaded.video:
-            _track(sequence, loaded, entrants, Cache(cache, loaded))
-        else:
-            sequence.faults = dict.fromkeys(
-                entrants, f"there are no frames for {source.truth_file}"
-            )
+        sequences.append(sequence := SequenceRuns(source, loaded.truth, loaded.scored, firsts))
+        if not loaded.video:
+            cause = f"there are no frames for {source.truth_file}"
+            sequence.faults = dict.fromkeys(entrants, cause)
+        _read_results(sequence, loaded, saved)
+    try:
+        if sequences and loaded.video:
+            _track(sequences, loaded, entrants, Cache(cache, loaded))
     except (InputError, OSError) as error:
         unwritable = cache and Path(getattr(error, "filename", None) or "").is_relative_to(cache)
         if unwritable or is_full_disk(error):
-            raise  # no fault of the sequence
-        return SequenceRuns(source, faults={"": str(error)})
-    for name, path in saved.items():
+            raise  # no fault of the video
+        return [_broken(source, str(error)) for source in group]
+    return sequences + broken
+
+
+def _read_results(sequence: SequenceRuns, loaded: Loaded, saved: Saved) -> None:
+    first = sequence.initialisations[0]
+    for name, files in saved.items():
         try:
-            if path is None:
-                raise InputError(f"there is no {source.name}.txt among the results")
-            boxes = read_result(path, loaded)[None]
-            boxes[0, firsts[0].frame] = firsts[0].box  # toolkits save all sorts of things there
+            if sequence.name not in files:
+                raise InputError(f"there is no {sequence.name}.txt among the results")
+            boxes = read_result(files[sequence.name], loaded)[None]
+            boxes[0, first.frame] = first.box  # toolkits save all sorts of things for this frame
             sequence.runs[name] = Runs(boxes, np.full(boxes.shape[:2], np.nan))
         except (InputError, OSError) as error:
             sequence.faults[name] = str(error)
-    return sequence
 
 
 def _load(source: Sequence, results: list[Path]) -> Loaded:
     """Load a sequence. With no frames, a result's length shows whether blank rows are frames."""
-    if source.frames is None and results:
+    if source.frames is None and source.target is None and results:
         with suppress(InputError, OSError):
             return source.load(len(read_boxes(results[0])))
     return source.load()
 
 
 def _track(
-    sequence: SequenceRuns, loaded: Loaded, entrants: Mapping[str, Entrant], cache: Cache
+    sequences: list[SequenceRuns], loaded: Loaded, entrants: Mapping[str, Entrant], cache: Cache
 ) -> None:
-    firsts, length, due = sequence.initialisations, len(loaded.truth), []
-    for name, entrant in entrants.items():
+    """Add the entrants' runs and a strip of frames to these sequences, which share their frames."""
+    length, due = len(loaded.truth), []
+    for sequence, (name, entrant) in product(sequences, entrants.items()):
+        firsts = sequence.initialisations
         key = entrant.version and (name, entrant.version, firsts)
         if arrays := cache.load(key):
             sequence.runs[name] = Runs(**arrays)
         else:
-            due.append((name, key, Runner(entrant.create, firsts, length)))
+            due.append((sequence, name, key, Runner(entrant.create, firsts, length)))
     strip = cache.load("strip")
     shown = np.unique(np.linspace(0, length - 1, _STRIP_FRAMES).astype(int)).tolist()
 
@@ -132,14 +169,16 @@ def _track(
     if due or not strip:
         feed_all([runner for *_, runner in due], frames())
         cache.save("strip", strip)
-    for name, key, runner in due:
+    for sequence, name, key, runner in due:
         if runner.fault:
             sequence.faults[name] = runner.fault
         else:
             sequence.runs[name] = runner.runs
             cache.save(key, vars(runner.runs))
-    sequence.frame_size = tuple(strip.pop("size").tolist())
-    sequence.strip = {int(number): jpeg.tobytes() for number, jpeg in strip.items()}
+    size = tuple(strip.pop("size").tolist())
+    jpegs = {int(number): jpeg.tobytes() for number, jpeg in strip.items()}
+    for sequence in sequences:
+        sequence.frame_size, sequence.strip = size, jpegs
 
 
 def _thumbnail(frame: VideoFrame) -> NDArray[np.uint8]:

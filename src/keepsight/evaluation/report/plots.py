@@ -58,7 +58,7 @@ def draw_plots(scores: Scores, *, by_attribute: bool) -> dict[str, bytes]:
             drawing = _plot(key, subject, group, pens)
             stem = f"{key}-{safe_name(attribute)}" if attribute else key
             files[f"{stem}.pdf"] = _pdf(drawing)
-            files[f"{stem}.svg"] = renderSVG.drawToString(drawing).encode()
+            files[f"{stem}.svg"] = renderSVG.drawToString(drawing).encode(errors="replace")
     return files
 
 

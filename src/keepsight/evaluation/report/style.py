@@ -60,5 +60,6 @@ def terminal_table(scores: Scores) -> str:
     for pair in scores["differences"][:1]:
         gap = difference_text(pair["success"])
         lines.append(f"Success of {pair['first']} less {pair['second']}, with 95% interval: {gap}")
-    lines.append(f"Sequences: {len(scores['sequences'])}. {scores['frames_with_no_target']}")
+    split = f", of the {scores['split']} split" if scores["split"] else ""
+    lines.append(f"Sequences: {len(scores['sequences'])}{split}. {scores['frames_with_no_target']}")
     return "\n".join(lines)
