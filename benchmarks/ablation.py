@@ -5,20 +5,18 @@ docs/benchmarks.md describes the three measures.
 
 import argparse
 import json
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from zipfile import ZipFile
 
 import gap_clips as gaps
 import numpy as np
-from absence import GAPS, clips, follow, load, strangers
-from gap_clips import Scene
+from clips import run_clip
 from joblib import Parallel, delayed
-from staged import keeps
+from staged import kept
 from staged_clips import look_alike_clip, occlusion_clip
 
-import keepsight
+from keepsight import Entrant
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
@@ -34,33 +32,36 @@ WITHOUT = {
 }
 
 
-def successes(sequence: Sequence, trackers: list[dict]) -> list[float]:
-    footage = load(sequence)
-    scenes = [Scene(*footage.at(number)) for number in range(len(footage.frames))]
-    shown = np.flatnonzero(np.isfinite(footage.truth[:, 0]))
+def successes(sequence: Sequence, entrants: dict[str, Entrant]) -> np.ndarray:
+    """Each entrant's mean success in four runs, without their first frames."""
+    whole = list(zip(*gaps.load(sequence), strict=True))
+    shown = np.flatnonzero([np.isfinite(box[0]) for _, box in whole])
     middle = shown[len(shown) // 2]
-    ways = scenes, scenes[middle:], scenes[shown[-1] :: -1], scenes[middle::-1]
-    runs = ([follow(partial(keepsight.Tracker, **each), way) for way in ways] for each in trackers)
-    return [np.mean([score_boxes(r["box"], r["truth"]).success for r in four]) for four in runs]
+    ways = whole, whole[middle:], whole[shown[-1] :: -1], whole[middle::-1]
+    clips = (run_clip(sequence.name, way, entrants) for way in ways)
+    return np.mean(
+        [
+            [score_boxes(r.boxes[0, 1:], c.truth[1:]).success for r in c.runs.values()]
+            for c in clips
+        ],
+        0,
+    )
 
 
-def gap_scores(sequences: list[Sequence], trackers: list[dict]) -> np.ndarray:
+def gap_scores(sequences: list[Sequence], entrants: dict[str, Entrant]) -> np.ndarray:
     """How often the target is found again, over the three kinds of gap."""
-    starts = [load(sequence, gaps.BEFORE + gaps.GAP) for sequence in sequences]
-    found = np.zeros((len(sequences), len(trackers)))
-    for index, sequence in enumerate(sequences):
-        others = [starts[other] for other in strangers(sequences, index)]
-        for _, scenes in clips(load(sequence, gaps.LENGTH + gaps.SKIPPED), others, GAPS):
-            runs = (follow(partial(keepsight.Tracker, **each), scenes) for each in trackers)
-            found[index] += [gaps.judge(scenes[1:], r["box"], r["tracking"]).found for r in runs]
-    return found / len(GAPS)
+    found = [
+        gaps.judge(scenes[1:], runs.boxes[0, 1:], runs.tracking[0, 1:]).found
+        for name, _, scenes in gaps.make_clips(sequences, gaps.GAPS)
+        for runs in run_clip(name, scenes, entrants).runs.values()
+    ]
+    return np.reshape(found, (len(sequences), len(gaps.GAPS), len(entrants))).mean(1)
 
 
-def staged_scores(trackers: list[dict]) -> np.ndarray:
+def staged_scores(entrants: dict[str, Entrant]) -> np.ndarray:
     """Whether the target is kept, behind a wall or a twin."""
     staged = chain(map(occlusion_clip, range(50)), map(look_alike_clip, range(20)))
-    kept = [[keeps(clip, "default", **each) for each in trackers] for clip in map(list, staged)]
-    return np.array(kept, float)
+    return np.array([kept(clip, entrants) for clip in staged], float)
 
 
 def draw(pairs: list[float], table: np.ndarray, path: Path) -> None:
@@ -88,18 +89,19 @@ def main() -> None:
 
     models = [*options.earlier, WEIGHTS]
     pairs = [json.loads(ZipFile(path).read("model.json"))["pairs_seen"] for path in models]
-    trackers = {
-        f"After {n:,} pairs": {"weights": path} for n, path in zip(pairs, models, strict=True)
+    entrants = {
+        f"After {n:,} pairs": Entrant.of_method(weights=path)
+        for n, path in zip(pairs, models, strict=True)
     }
-    trackers |= {f"Without {part}": {"settings": settings} for part, settings in WITHOUT.items()}
-    sequences, chosen = find_sequences(options.dataset), list(trackers.values())
+    entrants |= {f"Without {part}": Entrant.of_method(settings=s) for part, s in WITHOUT.items()}
+    sequences = find_sequences(options.dataset)
     if options.measure == "success":
-        table = np.array(Parallel(-1)(delayed(successes)(each, chosen) for each in sequences))
+        table = np.array(Parallel(-1)(delayed(successes)(each, entrants) for each in sequences))
+    elif options.measure == "gaps":
+        table = gap_scores(sequences, entrants)
     else:
-        table = (
-            gap_scores(sequences, chosen) if options.measure == "gaps" else staged_scores(chosen)
-        )
-    for name, column in zip(trackers, table.T, strict=True):
+        table = staged_scores(entrants)
+    for name, column in zip(entrants, table.T, strict=True):
         change = column - table[:, len(options.earlier)]
         low, high = bootstrap_interval(change)
         print(f"{name:40} {column.mean():.3f}  {change.mean():+.3f} ({low:+.3f} to {high:+.3f})")

@@ -1,6 +1,8 @@
 """Real footage with a gap in which the target is gone, and what a tracker made of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +10,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from keepsight.core.box import Box, overlap
+from keepsight.datasets.sequence import Sequence
+from keepsight.evaluation.confidence import ON_TARGET_ABOVE
 from keepsight.formats.box_file import Boxes
 
 BEFORE, GAP, AFTER = 40, 30, 40
 LENGTH = BEFORE + GAP + AFTER
 SKIPPED = 30  # further frames that pass during a cut
-ON_TARGET = 0.3  # the overlap above which a box is on the target
+WHOLE, GAPS = ("forwards", "backwards"), ("covered", "cut", "look-alike")
 _JUDGED, _TAKEN_UP = 25, 5
 
 Pixels = NDArray[np.uint8]
@@ -21,9 +25,9 @@ _NOWHERE = Box(*[np.nan] * 4)
 
 
 class Footage(NamedTuple):
-    """It starts with the target in view. Past its end, it plays backwards."""
+    """Frames and their truth. It starts with the target in view, and plays back from its end."""
 
-    frames: Sequence[Pixels]
+    frames: list[Pixels]
     truth: Boxes
 
     def at(self, number: int) -> tuple[Pixels, Box]:
@@ -42,10 +46,44 @@ class Scene(NamedTuple):
     decoy: Box = _NOWHERE
 
 
-class Outcome(NamedTuple):
+class GapResult(NamedTuple):
     reported: float  # the share of the gap's frames that were not `tracking`
     found: bool  # `tracking` and on the target in most of the last 25 frames
     resisted: bool  # `tracking` on the decoy in under 5 frames
+
+
+def load(sequence: Sequence, frames: int | None = None) -> Footage:
+    """A sequence in memory, or only its first frames."""
+    loaded = sequence.load()
+    pixels = [frame.pixels for frame in islice(loaded.frames(), frames)]
+    return Footage(pixels, loaded.truth[:frames])
+
+
+def make_clips(
+    sequences: list[Sequence], kinds: tuple[str, ...]
+) -> Iterator[tuple[str, str, list[Scene]]]:
+    """Each sequence's name with each kind of clip, of `WHOLE` and `GAPS`, and that clip."""
+    targets = [load(sequence, 1).target() for sequence in sequences]
+    for index, sequence in enumerate(sequences):
+        own = load(sequence, None if set(kinds) & set(WHOLE) else LENGTH + SKIPPED)
+        # Names that begin alike, such as person12_1 and person12_2, show the same object.
+        order = [*range(index + 1, len(sequences)), *range(index)]
+        others = [other for other in order if sequences[other].name[:6] != sequence.name[:6]]
+        for kind in kinds:
+            match kind:
+                case "forwards":
+                    scenes = (Scene(*own.at(number)) for number in range(len(own.frames)))
+                case "backwards":
+                    last = np.flatnonzero(np.isfinite(own.truth[:, 0]))[-1]
+                    scenes = (Scene(*own.at(number)) for number in range(last, -1, -1))
+                case "covered":
+                    scenes = covered(own)
+                case "cut":
+                    scenes = cut(own, load(sequences[others[len(others) // 2]], BEFORE + GAP))
+                case "look-alike":
+                    likeness = partial(_likeness, targets[index])
+                    scenes = covered(own, max((targets[other] for other in others), key=likeness))
+            yield sequence.name, kind, list(scenes)
 
 
 def covered(footage: Footage, decoy: Image.Image | None = None) -> Iterator[Scene]:
@@ -77,15 +115,22 @@ def cut(footage: Footage, other: Footage) -> Iterator[Scene]:
             yield Scene(*footage.at(number + SKIPPED * (number >= BEFORE)))
 
 
-def judge(scenes: Sequence[Scene], boxes: Boxes, tracking: NDArray[np.bool_]) -> Outcome:
+def judge(scenes: list[Scene], boxes: Boxes, tracking: NDArray[np.bool_]) -> GapResult:
     """`boxes` and `tracking` are a tracker's answers for each scene after the first."""
     truth, decoys = np.array([s.box for s in scenes]), np.array([s.decoy for s in scenes])
-    right = (tracking & (overlap(boxes, truth) > ON_TARGET))[-_JUDGED:]
-    return Outcome(
+    right = (tracking & (overlap(boxes, truth) > ON_TARGET_ABOVE))[-_JUDGED:]
+    return GapResult(
         float(1 - tracking[-GAP - AFTER : -AFTER].mean()),
         bool(2 * right.sum() > np.isfinite(truth[-_JUDGED:, 0]).sum()),
-        bool((tracking & (overlap(boxes, decoys) > ON_TARGET)).sum() < _TAKEN_UP),
+        bool((tracking & (overlap(boxes, decoys) > ON_TARGET_ABOVE)).sum() < _TAKEN_UP),
     )
+
+
+def _likeness(first: Image.Image, second: Image.Image) -> float:
+    """High for two targets of the same shape and the same rough colours."""
+    a, b = (np.asarray(each.resize((4, 6)), float) for each in (first, second))
+    shape = np.log(first.width / first.height * second.height / second.width)
+    return -np.abs(a - b).mean() / 60 - abs(shape)
 
 
 def _background(picture: Image.Image, patch: Box) -> Image.Image:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from absence import load
+from gap_clips import load
 from peers import NEURAL, opencv_trackers, runtime_networks
 
 import keepsight

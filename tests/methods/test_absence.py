@@ -5,13 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import mannwhitneyu
 from staged_clips import occlusion_clip, turning_clip
 
 from keepsight import Box, Tracker
 from keepsight.core.box import overlap
 from keepsight.core.frame import Frame
-from keepsight.evaluation.metrics import area_under_roc, calibration_error
 from keepsight.methods.default.sweep import Sweep
 
 
@@ -90,17 +88,3 @@ def test_the_gaps_hide_the_target_and_nothing_else(footage, other):
     assert overlap(changed, box) == pytest.approx(box[2] * box[3] / changed[2] / changed[3])
     assert overlap(changed, box) > 0.4
     assert list(gaps.cut(footage, other))[70].box == footage.at(100)[1]
-
-
-@given(st.integers(0, 99))
-def test_roc_area_equals_scipys_statistic(seed):
-    rng = np.random.default_rng(seed)
-    right = np.arange(50) < 20
-    confidences = (rng.random(50) + 0.3 * right).round(1)
-    expected = mannwhitneyu(confidences[right], confidences[~right]).statistic / (20 * 30)
-    assert area_under_roc(confidences, right) == pytest.approx(expected)
-
-
-def test_calibration_error():
-    confidences, right = np.array([0.25] * 4 + [1.0] * 4), np.array([1, 0, 0, 0, 1, 1, 0, 0], bool)
-    assert calibration_error(confidences, right) == 0.25

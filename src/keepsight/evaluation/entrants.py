@@ -14,7 +14,7 @@ from keepsight.tracker import TrackerConfig
 
 class AnyTracker(Protocol):
     def update(self, frame: NDArray[np.uint8], /) -> Any:
-        """An object with a `box`, or the box itself, or None for no answer."""
+        """A box, an object with a `box` and perhaps a `confidence` and a `status`, or None."""
 
 
 Factory = Callable[[NDArray[np.uint8], Box], AnyTracker]

@@ -1,6 +1,7 @@
 """Scores of boxes against the truth. docs/evaluation.md defines each."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,20 +43,31 @@ def score_boxes(boxes: Boxes, truth: Boxes) -> Curves:
     >>> score_boxes(np.ones((3, 4)), np.ones((3, 4))).success == 20 / 21
     True
     """
-    shown = ~np.isnan(truth[:, 0])
-    boxes, truth = boxes.compress(shown, 0), truth.compress(shown, 0)
+    return curves_of(overlap(boxes, truth), *centre_errors(boxes, truth), ~np.isnan(truth[:, 0]))
+
+
+def centre_errors(boxes: Boxes, truth: Boxes) -> tuple[Values, Values]:
+    """The distance between the centres: in pixels, and in the truth's width and height."""
     dx, dy = (
-        boxes[:, i] + boxes[:, i + 2] / 2 - (truth[:, i] + truth[:, i + 2] / 2) for i in (0, 1)
+        boxes[..., i] + boxes[..., i + 2] / 2 - (truth[..., i] + truth[..., i + 2] / 2)
+        for i in (0, 1)
     )
+    return np.sqrt(dx**2 + dy**2), np.hypot(dx / truth[..., 2], dy / truth[..., 3])
+
+
+def curves_of(overlaps: Values, pixels: Values, shares: Values, shown: NDArray[np.bool_]) -> Curves:
+    """The curves for the `shown` frames, from each frame's overlap and `centre_errors`."""
     return Curves(
-        1 - _share_up_to(overlap(boxes, truth), OVERLAPS),
-        _share_up_to(np.sqrt(dx**2 + dy**2), PIXELS),
-        _share_up_to(np.hypot(dx / truth[:, 2], dy / truth[:, 3]), SHARES),
+        1 - _share_up_to(overlaps[shown], OVERLAPS),
+        _share_up_to(pixels[shown], PIXELS),
+        _share_up_to(shares[shown], SHARES),
     )
 
 
 def mean_curves(curves: list[Curves]) -> Curves:
     """The mean of the sequences' curves, in which each weighs the same."""
+    if len(curves) == 1:
+        return curves[0]
     return Curves(
         np.mean([each.success_curve for each in curves], 0),
         np.mean([each.precision_curve for each in curves], 0),
@@ -65,23 +77,16 @@ def mean_curves(curves: list[Curves]) -> Curves:
 
 def bootstrap_interval(differences: Values) -> tuple[float, float]:
     """A 95% interval for the mean of these differences, one for each sequence."""
-    rng = np.random.default_rng(0)
-    means = [rng.choice(differences, (200, len(differences))).mean(1) for _ in range(10)]
+    means = [differences.take(draws).mean(1) for draws in _resamples(len(differences))]
     low, high = np.percentile(means, (2.5, 97.5)).tolist()
     return low, high
 
 
-def calibration_error(confidences: Values, right: NDArray[np.bool_]) -> float:
-    """The mean gap between confidence and the share that is right, over ten equal bins."""
-    bins = np.minimum(confidences * 10, 9).astype(int)
-    return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
-
-
-def area_under_roc(confidences: Values, right: NDArray[np.bool_]) -> float:
-    """The chance that a right answer has more confidence than a wrong one; ties count half."""
-    wrong = np.sort(confidences[~right])
-    below, up_to = (wrong.searchsorted(confidences[right], side) for side in ("left", "right"))
-    return float((below + up_to).mean() / 2 / len(wrong))
+@lru_cache(maxsize=1)
+def _resamples(count: int) -> list[NDArray[np.integer]]:
+    """2,000 draws of this many indices. Every pair of trackers gets the same."""
+    rng, kind = np.random.default_rng(0), np.min_scalar_type(count)
+    return [rng.choice(count, (200, count)).astype(kind) for _ in range(10)]
 
 
 def _share_up_to(values: Values, thresholds: Values) -> Values:

@@ -9,12 +9,23 @@ from typing import Any
 import numpy as np
 
 from keepsight.core.box import overlap
+from keepsight.evaluation.confidence import (
+    ON_TARGET_ABOVE,
+    WRONG_BELOW,
+    Predictions,
+    calibration_bins,
+    calibration_curve,
+    calibration_error,
+    long_term_scores,
+    pixel_overlap,
+)
 from keepsight.evaluation.metrics import (
     Curves,
     Values,
     bootstrap_interval,
+    centre_errors,
+    curves_of,
     mean_curves,
-    score_boxes,
 )
 from keepsight.evaluation.protocols import PROTOCOLS
 from keepsight.evaluation.sequence_runs import SequenceRuns
@@ -24,6 +35,8 @@ FORMAT_VERSION = 1
 ABSENT_RULE = (
     "Frames with no target are left out of every score. A frame with a target and no box is a miss."
 )
+
+_LONG_TERM = ("long_term_precision", "long_term_recall", "f_score")
 
 Scores = dict[str, Any]
 
@@ -35,6 +48,9 @@ class _Measures:
     curves: Curves
     overlaps: Values  # as GOT-10k takes them
     update_seconds: Values
+    predictions: Predictions
+    wrong_but_trusted: int  # updates
+    calibration: Values | None  # bins, if the confidence is a probability
 
 
 def summarise(
@@ -44,10 +60,8 @@ def summarise(
     split: str | None = None,
 ) -> Scores:
     """The named trackers' scores. Means cover only the sequences that all of them have."""
-    measures = {
-        name: {s.name: _measure(s, name) for s in sequences if s.scored and name in s.runs}
-        for name in names
-    }
+    measured = {each.name: _measure(each) for each in sequences if each.scored and each.runs}
+    measures = {n: {s: each[n] for s, each in measured.items() if n in each} for n in names}
     common = [sequence.source for sequence in sequences if sequence.scored and not sequence.faults]
     groups = {
         attribute: [sequence.name for sequence in common if attribute in sequence.attributes]
@@ -84,46 +98,72 @@ def summarise(
     }
 
 
-def _measure(sequence: SequenceRuns, name: str) -> _Measures:
-    """Measure the pooled frames of all of a tracker's runs."""
-    runs, firsts = sequence.runs[name], [first.frame for first in sequence.initialisations]
+def _measure(sequence: SequenceRuns) -> dict[str, _Measures]:
+    """Measure each tracker on the pooled frames of its runs. Arrays are (runs, frames)."""
+    truth, size, frames = sequence.truth, sequence.frame_size, np.arange(len(sequence.truth))
+    starts = np.array([[first.frame] for first in sequence.initialisations])
+    first, later, shown = frames == starts, frames > starts, ~np.isnan(truth[:, 0])
+    visible, updated = (first | later) & shown, later & shown
 
-    def later(table: Values) -> Values:
-        return np.concatenate([run[first + 1 :] for run, first in zip(table, firsts, strict=True)])
+    # All trackers at once, and a row for each of x, y, width and height, as that is much faster.
+    stacked = np.array([np.moveaxis(runs.boxes, 2, 0) for runs in sequence.runs.values()])
+    boxes, truth = np.moveaxis(stacked, 1, 3), np.asfortranarray(truth)
+    boxes[:, first] = truth[starts[:, 0]]  # OTB counts each first frame, with the truth as its box
+    plain, (pixels, shares) = overlap(boxes, truth), centre_errors(boxes, truth)
+    clipped = overlap(_clip(boxes, size), _clip(truth, size)) if size else plain
+    vot = pixel_overlap(boxes, truth, size) * later  # VOT counts them too, with an overlap of 0
+    answered = ~np.isnan(boxes[..., 0]) & (first | later)
 
-    boxes, truth = later(runs.boxes), later(np.broadcast_to(sequence.truth, runs.boxes.shape))
-    given = sequence.truth[firsts]  # OTB counts each first frame, with the truth as the answer
-    curves = score_boxes(np.concatenate([given, boxes]), np.concatenate([given, truth]))
-    shown = ~np.isnan(truth[:, 0])
-    clipped = (_clip(each.compress(shown, 0), sequence.frame_size) for each in (boxes, truth))
-    return _Measures(curves, overlap(*clipped), later(runs.seconds))
+    measures = {}
+    for n, (name, runs) in enumerate(sequence.runs.items()):
+        confidence, bins = runs.filled_confidence, None
+        if runs.has_confidence and (stated := answered[n] & later).any():
+            bins = calibration_bins(confidence[stated], plain[n][stated] > ON_TARGET_ABOVE)
+        measures[name] = _Measures(
+            curves_of(plain[n], pixels[n], shares[n], visible),
+            clipped[n][updated],
+            runs.seconds[later],
+            Predictions.of(confidence[answered[n]], vot[n][answered[n]], int(visible.sum())),
+            int(np.count_nonzero(later & runs.trusted & (plain[n] < WRONG_BELOW))),
+            bins,
+        )
+    return measures
 
 
-def _clip(boxes: Boxes, size: tuple[int, int] | None) -> Boxes:
+def _clip(boxes: Boxes, size: tuple[int, int]) -> Boxes:
     """Clip as GOT-10k does: a box that starts before the frame slides in, and keeps its size."""
-    if size is None:
-        return boxes
-    corner = boxes[:, :2].clip(0, size)
-    return np.hstack([corner, boxes[:, 2:].clip(0, size - corner)])
+    corner = boxes[..., :2].clip(0, size)
+    return np.concatenate([corner, boxes[..., 2:].clip(0, size - corner)], -1)
 
 
 def _figures(measures: list[_Measures], *, curves: bool = True) -> Scores:
     if not measures:
-        return {"success": None, "precision": None}
+        return dict.fromkeys(("success", "precision", *_LONG_TERM, "wrong_but_trusted"))
     mean = mean_curves([each.curves for each in measures])
     overlaps = np.concatenate([each.overlaps for each in measures])
     seconds = np.concatenate([each.update_seconds for each in measures])
-    figures = {
+    bins = [each.calibration for each in measures if each.calibration is not None]
+    calibration = np.sum(bins, 0) if len(bins) == len(measures) else None
+    long_term = long_term_scores([each.predictions for each in measures])
+    figures: Scores = {
         "success": mean.success,
         "precision": mean.precision,
         "median_precision": median(each.curves.precision for each in measures),
         "normalised_precision": mean.normalised_precision,
         "average_overlap": float(overlaps.mean()),
-        "success_rate_50": float((overlaps > 0.5).mean()),
-        "success_rate_75": float((overlaps > 0.75).mean()),
-        "updates_per_second": float(1 / seconds.mean()) if seconds.mean() > 0 else None,
+        "success_rate_50": float(np.count_nonzero(overlaps > 0.5) / len(overlaps)),
+        "success_rate_75": float(np.count_nonzero(overlaps > 0.75) / len(overlaps)),
+        "updates_per_second": float(1 / seconds.mean()) if seconds.max() > 0 else None,
+        **dict(zip(_LONG_TERM, long_term, strict=True)),
+        "wrong_but_trusted": sum(each.wrong_but_trusted for each in measures) / len(seconds),
+        "calibration_error": None if calibration is None else calibration_error(calibration),
     }
-    return figures | {key: curve.round(6).tolist() for key, curve in vars(mean).items() if curves}
+    if curves:
+        figures |= {key: curve.round(6).tolist() for key, curve in vars(mean).items()}
+        figures["calibration_curve"] = (
+            None if calibration is None else calibration_curve(calibration)
+        )
+    return figures
 
 
 def _difference(trackers: Scores, sequences: list[str], first: str, second: str) -> Scores:

@@ -1,7 +1,7 @@
 """Every tracker's runs on each sequence: made here, taken from the cache, or read from results."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import batched, chain, product
@@ -10,15 +10,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from tqdm import tqdm
 
+from keepsight.core.estimate import Status
 from keepsight.datasets.sequence import Loaded, Sequence
 from keepsight.errors import InputError, is_full_disk
 from keepsight.evaluation.cache import Cache
 from keepsight.evaluation.entrants import Entrant
 from keepsight.evaluation.protocols import Initialisation, initialisations
-from keepsight.evaluation.results import read_result
-from keepsight.evaluation.runs import Runner, Runs, feed_all
+from keepsight.evaluation.results import read_result_track
+from keepsight.evaluation.runs import STATUS_TYPE, Runner, Runs, feed_all
+from keepsight.evaluation.value_files import read_values
 from keepsight.formats.box_file import Boxes, read_boxes
 from keepsight.jobs.workers import CRASHED, Workers
 from keepsight.video.video import VideoFrame
@@ -62,11 +63,15 @@ def run_sequences(
         (group, entrants, _files_for(group, saved), protocol, cache) for group in _groups(sequences)
     ]
     pool = Workers(_run_group, lambda group, *_: [_broken(source, CRASHED) for source in group])
-    # With no frames to decode, starting processes would take longer than the work.
-    finished = pool.run(jobs, workers if any(s.frames for s in sequences) else 1, scheduler)
-    done = chain.from_iterable(finished)
-    progress = tqdm(done, total=len(sequences), unit=" sequences", leave=False, disable=None)
-    by_name = {each.name: each for each in progress}
+    # With no frames to decode, processes and a progress bar would take longer than the work.
+    decoding = any(sequence.frames for sequence in sequences)
+    done: Iterable[SequenceRuns]
+    done = chain.from_iterable(pool.run(jobs, workers if decoding else 1, scheduler))
+    if decoding:
+        from tqdm import tqdm
+
+        done = tqdm(done, total=len(sequences), unit=" sequences", leave=False, disable=None)
+    by_name = {each.name: each for each in done}
     return [by_name[sequence.name] for sequence in sequences]
 
 
@@ -129,9 +134,13 @@ def _read_results(sequence: SequenceRuns, loaded: Loaded, saved: Saved) -> None:
         try:
             if sequence.name not in files:
                 raise InputError(f"there is no {sequence.name}.txt among the results")
-            boxes = read_result(files[sequence.name], loaded)[None]
-            boxes[0, first.frame] = first.box  # toolkits save all sorts of things for this frame
-            sequence.runs[name] = Runs(boxes, np.full(boxes.shape[:2], np.nan))
+            boxes, confidence, status = read_result_track(files[sequence.name], loaded)
+            # Toolkits save all sorts of things for the first frame.
+            boxes[first.frame], status[first.frame] = first.box, Status.TRACKING
+            seconds = np.full((1, len(boxes)), np.nan)
+            runs = Runs(boxes[None], seconds, confidence[None], status[None].astype(STATUS_TYPE))
+            read_values(runs, files[sequence.name], loaded)
+            sequence.runs[name] = runs
         except (InputError, OSError) as error:
             sequence.faults[name] = str(error)
 

@@ -11,6 +11,7 @@ from keepsight.evaluation.report.page import render_page
 from keepsight.evaluation.report.plots import draw_plots
 from keepsight.evaluation.scores import Scores
 from keepsight.evaluation.sequence_runs import SequenceRuns
+from keepsight.evaluation.value_files import ENDINGS, format_lines, format_values
 from keepsight.files import check_replaceable, safe_name, write_atomically
 from keepsight.formats.box_file import format_boxes
 
@@ -71,33 +72,37 @@ def write_report(
     """Write the scores, plots and page, and the boxes of `runners`, the trackers that ran here."""
     for name in runners:
         for sequence in sequences:
-            _write_boxes(folder / "results" / safe_name(name), sequence, name, scores["protocol"])
+            _write_runs(folder / "results" / safe_name(name), sequence, name, scores["protocol"])
     write_atomically(folder / "scores.json", json.dumps(scores, allow_nan=False).encode())
     plots = draw_plots(scores, by_attribute=attribute_plots) if scores["sequences"] else {}
-    for name, content in plots.items():
-        write_atomically(folder / "plots" / name, content)
+    _replace(folder / "plots", plots, ["calibration.pdf", "calibration.svg"])
     page = render_page(title, scores, sequences, plots)
     write_atomically(
         folder / "index.html", page.encode(errors="replace")
     )  # a name may be any bytes
 
 
-def _write_boxes(folder: Path, sequence: SequenceRuns, tracker: str, protocol: str) -> None:
-    """One pass as got10k's toolkit lays it out; several runs as numbered files."""
+def _write_runs(folder: Path, sequence: SequenceRuns, tracker: str, protocol: str) -> None:
+    """Write one pass as got10k lays it out, and several runs as numbered files."""
     name, files = _stem(sequence.source), {}
     nested = protocol != "ope" or name.startswith("GOT-10k")
-    folder = folder if protocol == "ope" else folder / protocol
     if runs := sequence.runs.get(tracker):
-        for number, boxes in enumerate(runs.boxes, 1):
-            files[f"{name}/{name}_{number:03}.txt" if nested else f"{name}.txt"] = format_boxes(
-                boxes
-            )
-        times = "".join(
-            ",".join(map("{:.8f}".format, row)) + "\n" for row in runs.seconds.T.tolist()
-        )
-        files[f"{name if nested else 'times'}/{name}_time.txt"] = times.encode()
-    else:  # an earlier run's boxes must not pass for this one's
-        for stale in (f"{name}.txt", f"{name}/{name}_001.txt"):
-            (folder / stale).unlink(missing_ok=True)
-    for path, content in files.items():
-        write_atomically(folder / path, content)
+        for run, boxes in enumerate(runs.boxes):
+            stem = f"{name}/{name}_{run + 1:03}" if nested else name
+            files[f"{stem}.txt"] = format_boxes(boxes)
+            # With withheld truth the folder is for a server, which expects only boxes and times.
+            if sequence.scored:
+                files |= {stem + end: text for end, text in format_values(runs, run).items()}
+        times = (",".join(map("{:.8f}".format, row)) for row in runs.seconds.T.tolist())
+        files[f"{name if nested else 'times'}/{name}_time.txt"] = format_lines(times)
+    stems = [f"{name}/{name}_{run:03}" for run in range(1, len(sequence.initialisations) + 2)]
+    earlier = [stem + end for stem in (name, *stems) for end in (".txt", *ENDINGS)]
+    _replace(folder if protocol == "ope" else folder / protocol, files, earlier)
+
+
+def _replace(folder: Path, files: dict[str, bytes], earlier: list[str]) -> None:
+    """Write these files, and delete the other `earlier` ones, which would pass for this run's."""
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in set(earlier) - files.keys():
+        (folder / name).unlink(missing_ok=True)

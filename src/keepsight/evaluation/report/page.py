@@ -34,6 +34,7 @@ def render_page(
     jinja.tests["box"] = lambda box: np.isfinite(box).all() and min(box[2:]) > 0
     return jinja.get_template("page.html").render(
         scores,
+        scores=scores,
         title=title,
         style=style,
         colours=style.colours(scores),

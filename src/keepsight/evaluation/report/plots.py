@@ -1,4 +1,4 @@
-"""Success and precision plots, as PDF and SVG files."""
+"""Success, precision and calibration plots, as PDF and SVG files."""
 
 import io
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from reportlab.graphics import renderPDF, renderSVG
-from reportlab.graphics.shapes import Drawing, Group, Line, PolyLine, Rect, String
-from reportlab.lib.colors import HexColor, black, white
+from reportlab.graphics.shapes import Circle, Drawing, Group, Line, PolyLine, Rect, String
+from reportlab.lib.colors import HexColor, black, gray, white
 from reportlab.pdfbase.pdfmetrics import registerFont, stringWidth
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
@@ -33,6 +33,9 @@ _KINDS = {
     "normalised_precision": _Kind(
         "Normalised precision", "normalised_curve", SHARES, f"{_ERROR} (box sizes)", "Precision"
     ),
+    "calibration": _Kind(
+        "Calibration", "calibration_curve", OVERLAPS, "Confidence", "Share of boxes on the target"
+    ),
 }
 _PAGE, _CORNER, _WIDTH, _HEIGHT = (300, 252), (38, 32), 252, 198  # in points
 _DASHES = (None, (5, 2), (6, 2, 1.5, 2), (1.5, 2))
@@ -54,8 +57,10 @@ def draw_plots(scores: Scores, *, by_attribute: bool) -> dict[str, bytes]:
     for attribute, members in groups.items():
         group = {n: t["attributes"][attribute] if attribute else t for n, t in trackers.items()}
         subject = f"{attribute} ({len(members)})" if attribute else scores["protocol"].upper()
-        for key in _KINDS:
-            drawing = _plot(key, subject, group, pens)
+        for key, kind in _KINDS.items():
+            if not (drawn := {name: own for name, own in group.items() if own[kind.curve]}):
+                continue
+            drawing = _plot(key, subject, drawn, pens)
             stem = f"{key}-{safe_name(attribute)}" if attribute else key
             files[f"{stem}.pdf"] = _pdf(drawing)
             files[f"{stem}.svg"] = renderSVG.drawToString(drawing).encode(errors="replace")
@@ -67,16 +72,25 @@ def _text(x: float, y: float, text: str, size: float = 9, anchor: str = "middle"
 
 
 def _plot(key: str, subject: str, group: Scores, pens: Mapping[str, Scores]) -> Drawing:
-    """The legend ranks the trackers by this plot's own score."""
+    """One plot, whose legend ranks the trackers by its own score."""
     kind = _KINDS[key]
     plot = _axes(kind, subject)
-    ranked = sorted(group, key=lambda name: group[name][key])
+    calibration = key == "calibration"  # whose score is an error, and whose points are bins
+    score = {name: own["calibration_error" if calibration else key] for name, own in group.items()}
+    ranked = sorted(score, key=score.__getitem__, reverse=calibration)
+    if calibration:
+        plot.add(Line(0, 0, _WIDTH, _HEIGHT, strokeColor=gray, strokeWidth=0.7))
     for name in ranked:
-        across = kind.thresholds * _WIDTH / kind.thresholds[-1]
-        points = np.stack([across, np.multiply(group[name][kind.curve], _HEIGHT)], 1)
-        plot.add(PolyLine(points.ravel().round(2).tolist(), strokeWidth=1.6, **pens[name]))
+        curve, colour = np.array(group[name][kind.curve]), pens[name]["strokeColor"]
+        shares = (
+            curve[:, :2] if calibration else np.c_[kind.thresholds / kind.thresholds[-1], curve]
+        )
+        points = (shares * (_WIDTH, _HEIGHT)).round(2)
+        plot.add(PolyLine(points.ravel().tolist(), strokeWidth=1.6, **pens[name]))
+        for x, y in points.tolist() if calibration else ():
+            plot.add(Circle(x, y, 2, fillColor=colour, strokeColor=None))
 
-    labels = [f"[{group[name][key]:.3f}] {name[:40]}" for name in ranked]
+    labels = [f"[{score[name]:.3f}] {name[:40]}" for name in ranked]
     line = min(11, (_HEIGHT - 16) / len(labels))
     width = 32 + max(stringWidth(label, _FONT, line * 0.7) for label in labels)
     left = 5 if key == "success" else _WIDTH - 5 - width  # the corner that the curves leave free

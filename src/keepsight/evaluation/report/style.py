@@ -10,8 +10,21 @@ COLUMNS = {
     "average_overlap": "AO",
     "success_rate_50": "SR 0.5",
     "success_rate_75": "SR 0.75",
+    "long_term_precision": "LT precision",
+    "long_term_recall": "LT recall",
+    "f_score": "F-score",
+    "wrong_but_trusted": "Wrong, trusted",
     "updates_per_second": "Updates/s",
 }
+_IN_TERMINAL = (
+    "success",
+    "precision",
+    "normalised_precision",
+    "average_overlap",
+    "f_score",
+    "wrong_but_trusted",
+    "updates_per_second",
+)
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then three more.
 _COLOURS = (
     "#d55e00",
@@ -33,8 +46,17 @@ def colours(scores: Scores) -> dict[str, str]:
 
 def figure_text(figures: Scores, key: str) -> str:
     value = figures.get(key)
+    form = {"updates_per_second": ".0f", "wrong_but_trusted": ".1%"}.get(key, ".3f")
+    return "-" if value is None else format(value, form)
+
+
+def scope_text(scores: Scores) -> str:
+    """Which sequences and frames the figures cover."""
+    split = f", of the {scores['split']} split" if scores["split"] else ""
     return (
-        "-" if value is None else f"{value:.0f}" if key == "updates_per_second" else f"{value:.3f}"
+        f"Sequences: {len(scores['sequences'])}{split}. Frames with no target count only in the"
+        " long-term scores and the wrong but trusted share. A frame with a target and no box is a"
+        " miss."
     )
 
 
@@ -49,7 +71,7 @@ def fault_text(fault: Scores) -> str:
 
 
 def terminal_table(scores: Scores) -> str:
-    keys = ("success", "precision", "normalised_precision", "average_overlap", "updates_per_second")
+    keys = _IN_TERMINAL
     rows = [["Tracker", *(COLUMNS[key] for key in keys)]]
     rows += [[n, *(figure_text(f, key) for key in keys)] for n, f in scores["trackers"].items()]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
@@ -60,6 +82,5 @@ def terminal_table(scores: Scores) -> str:
     for pair in scores["differences"][:1]:
         gap = difference_text(pair["success"])
         lines.append(f"Success of {pair['first']} less {pair['second']}, with 95% interval: {gap}")
-    split = f", of the {scores['split']} split" if scores["split"] else ""
-    lines.append(f"Sequences: {len(scores['sequences'])}{split}. {scores['frames_with_no_target']}")
+    lines.append(scope_text(scores))
     return "\n".join(lines)
