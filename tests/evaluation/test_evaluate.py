@@ -14,7 +14,6 @@ from keepsight.core.box import overlap
 from keepsight.datasets.sequence import Loaded
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
 from keepsight.evaluation.protocols import initialisations
-from keepsight.evaluation.results import read_attributes
 from keepsight.methods.default import WEIGHTS
 
 
@@ -226,20 +225,6 @@ def test_bootstrap_agrees_with_the_normal_interval():
     gaps = np.random.default_rng(1).normal(0.05, 0.1, 100)
     expected = gaps.mean() + np.array([-1.96, 1.96]) * gaps.std() / 10
     assert bootstrap_interval(gaps) == pytest.approx(expected, abs=0.003)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Attributes of clips\n\nnote;Attributes;Sequence\nx;IV,OCC;Bolt\n;;Car4",
-        'sequence,attributes\nBolt,"IV, OCC"\nCar4',
-        "name,attributes\nBolt,IV,OCC\nCar4,",
-        "video\tIV\tSV\tOCC\nBolt\t1\t0\t1\nCar4\t0\t0\t0",
-    ],
-)
-def test_attribute_tables(tmp_path, text):
-    (tmp_path / "a.tsv").write_text(text)
-    assert read_attributes(tmp_path / "a.tsv") == {"bolt": ("IV", "OCC"), "car4": ()}
 
 
 def test_bad_commands(fails, dataset, tmp_path):

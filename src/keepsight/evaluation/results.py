@@ -9,7 +9,7 @@ from pathlib import Path
 from keepsight.datasets.sequence import Loaded, name_key, sequence_names
 from keepsight.errors import InputError
 from keepsight.files import safe_name
-from keepsight.formats.box_file import SUFFIXES, Boxes, Track, read_box_file, several_targets
+from keepsight.formats.box_file import SUFFIXES, Track, read_box_file, several_targets
 from keepsight.formats.tables import Table
 
 _NAME_COLUMNS = ("seq(uence)?(name)?", "name", "video(name)?")
@@ -70,7 +70,7 @@ def _targets(stem: str, targets: tuple[str, ...]) -> dict[str, str]:
     return {name: target for target, name in sequence_names(stem, targets).items()}
 
 
-def read_result_track(path: Path, loaded: Loaded) -> Track:
+def read_result(path: Path, loaded: Loaded) -> Track:
     """A result for each scored frame. Some toolkits also save the frames that others skip."""
     file, target = read_box_file(path), None
     if len(file.targets) > 1:
@@ -84,12 +84,7 @@ def read_result_track(path: Path, loaded: Loaded) -> Track:
     return Track(boxes[skipped:], confidence[skipped:], status[skipped:])
 
 
-def read_result(path: Path, loaded: Loaded) -> Boxes:
-    """The boxes of `read_result_track`."""
-    return read_result_track(path, loaded).boxes
-
-
-def read_attributes(path: Path, names: Collection[str] = ()) -> dict[str, tuple[str, ...]]:
+def read_attributes(path: Path, names: Collection[str]) -> dict[str, tuple[str, ...]]:
     """The attributes of each sequence, of these names, that the table at `path` has."""
     table = Table(path, _is_attribute_header)
     if (name := table.column("sequence", *_NAME_COLUMNS)) is None:
@@ -107,7 +102,7 @@ def read_attributes(path: Path, names: Collection[str] = ()) -> dict[str, tuple[
             each = re.split("[,;]", ",".join([row[listed], *cells[count:]]))
         found[row[name]] |= dict.fromkeys(filter(None, map(str.strip, each)))
     attributes = {sequence: tuple(each) for sequence, each in found.items()}
-    return _match(attributes, names) if names else {name_key(k): v for k, v in attributes.items()}
+    return _match(attributes, names)
 
 
 def _is_attribute_header(names: list[str]) -> bool:

@@ -17,7 +17,7 @@ from keepsight.errors import InputError, is_full_disk
 from keepsight.evaluation.cache import Cache
 from keepsight.evaluation.entrants import Entrant
 from keepsight.evaluation.protocols import Initialisation, initialisations
-from keepsight.evaluation.results import read_result_track
+from keepsight.evaluation.results import read_result
 from keepsight.evaluation.runs import STATUS_TYPE, Runner, Runs, feed_all
 from keepsight.evaluation.value_files import read_values
 from keepsight.formats.box_file import Boxes, read_boxes
@@ -134,7 +134,7 @@ def _read_results(sequence: SequenceRuns, loaded: Loaded, saved: Saved) -> None:
         try:
             if sequence.name not in files:
                 raise InputError(f"there is no {sequence.name}.txt among the results")
-            boxes, confidence, status = read_result_track(files[sequence.name], loaded)
+            boxes, confidence, status = read_result(files[sequence.name], loaded)
             # Toolkits save all sorts of things for the first frame.
             boxes[first.frame], status[first.frame] = first.box, Status.TRACKING
             seconds = np.full((1, len(boxes)), np.nan)
