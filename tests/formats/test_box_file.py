@@ -105,6 +105,7 @@ def test_faults_are_named(read, text, cause):
     "text",
     [
         "frame,x,y,w,h\n2,5,6,70,80\n0,1.5,2,30,40",
+        "frame,x,y,w,h,\nimg3.jpg,5,6,70,80\nimg1.jpg,1.5,2,30,40",
         "Frame No;x;y;w;h\n3;5;6;70;80\n1;1,5;2;30;40",
         "id,frame_idx,x,y,w,h\n7,0,1.5,2,30,40\n8,1,,,,\n9,2,5,6,70,80",
         "# frame x y w h\n0\t1.5\t2\t30\t40\n# 1 9 9 9 9\n2\t5\t6\t70\t80",
@@ -137,6 +138,9 @@ def test_polygons_are_not_taken_for_mot(read, row, box):
         ("frame,id,x,y,w,h\n0,1,1,2,3,4\n0,2,1,2,3,4", "2 targets"),
         ("0,1,2,3,4\nframe,x,y,w,h\n1,1,2,3,4", "line 1 is a row above the header"),
         ("0,1,6,166,42,26,1,-1,-1,-1", "counts frames from 1"),
+        ("frame,x,y,w\n0,1,2,3\n1,1,2,3\n2,1,2,3", "has a frame column"),
+        ("frame,target,x,y,w,h\n0,a,1,2,3,4\n1,b,1,2,3,4", "2 targets"),
+        ("frame;x;y;w;h\n0;1;1.006;3;4\n1;1,5;2;3;4", "line 2: 1.006 is ambiguous"),
         ("1\n1,2,3,4\n2", "line 3 marks a failure"),
     ],
 )

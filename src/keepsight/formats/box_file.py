@@ -15,8 +15,8 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Status
 from keepsight.errors import InputError
 from keepsight.formats import mot
-from keepsight.formats.columns import FRAME, TARGET, BoxColumns, box_form
-from keepsight.formats.tables import Table, read_lines, split_numbers, to_number, to_numbers
+from keepsight.formats.columns import FRAME, BoxColumns, box_form
+from keepsight.formats.tables import Table, read_lines, split_numbers, to_number
 from keepsight.formats.track_file import is_track_header, parse_frame, track_rows
 from keepsight.video.pictures import natural_key
 
@@ -26,6 +26,7 @@ Boxes = NDArray[np.float64]
 SUFFIXES = (".txt", ".csv", ".tsv")
 
 _NO_TARGET = Box(*[np.nan] * 4)
+_PICTURE_NAME = re.compile(r"^\D*(\d+)\.(jpe?g|png|bmp)$", re.I)
 _MASK_ROW = re.compile(r"m\d{1,9}(,\d{1,9}){3,}\s*")
 
 
@@ -204,10 +205,17 @@ def _parse(path: Path, lines: list[str]) -> BoxFile:
         columns = BoxColumns(table)
         rows_of_cells = table.rows(blanks=True, text_first=0 not in columns.indices)
         return _in_order(path, [_named_box(table, columns, *row) for row in rows_of_cells])
-    values = [(place, to_numbers(cells, place)) for place, cells in table.rows(blanks=True)]
+    values = [(place, table.numbers(cells, place)) for place, cells in table.rows(blanks=True)]
     if mot.are_rows([row for _, row in values if row]):
         return _numbered(path, _mot_rows(values))
+    if Table(path, _numbers_unknown_boxes, lines).names:
+        raise InputError(f"{path} has a frame column, so it needs x, y, width and height as well")
     return _in_order(path, [_plain_box(*row, first=not n) for n, row in enumerate(values)])
+
+
+def _numbers_unknown_boxes(names: list[str]) -> bool:
+    """Whether these names head frame numbers, which must not be taken for coordinates."""
+    return any(re.fullmatch(FRAME[-1], name) for name in names) and bool({"x", "x1"} & set(names))
 
 
 def _in_order(path: Path, boxes: list[Box | None]) -> BoxFile:
@@ -240,14 +248,19 @@ def _named_rows(table: Table, frame: int) -> list[_Row]:
     """The rows under a header that has a frame column."""
     columns, rows = BoxColumns(table), []
     for place, cells in table.rows(text_first=0 not in (frame, *columns.indices)):
-        cells = table.fit(cells, place, max(frame, *columns.indices) + 1)
-        rows.append(
-            (_Row(place, parse_frame(cells[frame], place), columns.box(cells, place)), cells)
-        )
-    # Where no frame has two rows, an `id` may only count the rows.
-    several = len({row.frame for row, _ in rows}) < len(rows)
-    target = table.column("target", TARGET, "track(id)?", "id") if several else None
+        cells = table.fit(cells, place, _titled(table))
+        number = parse_frame(_PICTURE_NAME.sub(r"\1", cells[frame]), place)
+        rows.append((_Row(place, number, columns.box(cells, place)), cells))
+    target = table.column("target", "(target|object|track)(name|id)?")
+    # Unless frames repeat, these may name the rows or their pictures.
+    if target is None and len({row.frame for row, _ in rows}) < len(rows):
+        target = table.column("target", "id", "name")
     return [row if target is None else row._replace(target=cells[target]) for row, cells in rows]
+
+
+def _titled(table: Table) -> int:
+    """How many cells a row needs. With one missing, the others could be in any column."""
+    return max(count for count, name in enumerate(table.names, 1) if name)
 
 
 def _mot_rows(values: list[tuple[str, list[float]]]) -> Iterator[_Row]:
@@ -265,7 +278,7 @@ def _named_box(table: Table, columns: BoxColumns, place: str, cells: list[str]) 
         return None
     if cells[0].lower() in ("0", "nan") and not any(cells[1:]):
         return _NO_TARGET
-    return columns.box(table.fit(cells, place, len(table.names)), place)
+    return columns.box(table.fit(cells, place, _titled(table)), place)
 
 
 def _plain_box(place: str, row: list[float], first: bool) -> Box | None:

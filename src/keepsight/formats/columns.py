@@ -1,4 +1,4 @@
-"""The columns that several kinds of table share: a box, a frame and a target."""
+"""The columns that several kinds of table share: a box and a frame."""
 
 import re
 
@@ -8,7 +8,6 @@ from keepsight.formats.tables import Table
 _NUMBER_OF = "(number|num|nr|no|n|index|idx|ind|id)?"
 FRAME = ("frame", f"(start|first|init|initial)?frame(start)?{_NUMBER_OF}")
 KEYFRAME = f"keyframe{_NUMBER_OF}"
-TARGET = "(target|object)(name|id)?|name"
 
 _LEFT, _TOP = "x|left|xmin|x1|xtl", "y|top|ymin|y1|ytl"
 _SIZES = ("w|width", "h|height")

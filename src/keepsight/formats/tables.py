@@ -39,6 +39,8 @@ class Table:
         self.path, self._lines = path, read_lines(path) if lines is None else lines
         self.titles: list[str] = []
         self.names: list[str] = []
+        self._marks: set[str] = set()  # the decimal marks in the numbers so far
+        self._grouped = ""  # the first of them with three digits after its mark
         for index, line in enumerate(self._lines[:MOST_TITLE_LINES]):
             self._separator = next((mark for mark in "\t;|," if mark in line.strip()), " ")
             titles = self._split([line]) if re.search("[a-zA-Z]", line) else []
@@ -89,8 +91,14 @@ class Table:
         return cells + [""] * (count - len(cells))
 
     def numbers(self, cells: list[str], place: str) -> list[float]:
-        """Coordinates in this table's cells, as `to_numbers` gives them."""
-        return to_numbers(cells, place, comma_separated=self._separator == ",")
+        """Coordinates, as `to_numbers` gives them. Refuses what may be a thousands separator."""
+        numbers, text = to_numbers(cells, place), "".join(cells)
+        self._marks.update(mark for mark in ",." if mark in text)
+        if not self._grouped and (cell := next(filter(_GROUPED.fullmatch, cells), None)):
+            self._grouped = f"{place}: {cell}"
+        if self._grouped and "," in self._marks and ("." in self._marks or self._separator == ","):
+            raise InputError(f"{self._grouped} is ambiguous; save without thousands separators")
+        return numbers
 
     def _check_titles(self) -> None:
         for number, line in enumerate(self._lines[: self._start - 1], 1):
@@ -149,7 +157,8 @@ def read_lines(path: Path) -> list[str]:
 
 def read_numbers(path: Path) -> Iterator[tuple[str, list[float]]]:
     """The place and values of each row in a file of numbers. A blank row has no values."""
-    return ((place, to_numbers(cells, place)) for place, cells in Table(path).rows(blanks=True))
+    table = Table(path)
+    return ((place, table.numbers(cells, place)) for place, cells in table.rows(blanks=True))
 
 
 def split_numbers(line: str) -> list[str]:
@@ -175,16 +184,12 @@ def to_number(cell: str) -> float | None:
     return to_number(plain) if plain != cell else None
 
 
-def to_numbers(cells: list[str], place: str, *, comma_separated: bool = False) -> list[float]:
+def to_numbers(cells: list[str], place: str) -> list[float]:
     """The cells as numbers, with NaN for those that have no value."""
-    text = "".join(cells)
-    mixed = "," in text and (comma_separated or "." in text)
     numbers = []
     for cell in cells:
         if (number := to_number(cell)) is None:
             raise InputError(f"{place}: expected numbers, not {cell[:40]!r}")
-        if mixed and _GROUPED.fullmatch(cell):
-            raise InputError(f"{place}: {cell} is ambiguous; save without thousands separators")
         numbers.append(number)
     return numbers
 

@@ -8,13 +8,17 @@ from pathlib import Path
 from keepsight.core.box import Box
 from keepsight.errors import InputError
 from keepsight.files import normalised
-from keepsight.formats.columns import FRAME, KEYFRAME, TARGET, BoxColumns, box_form
-from keepsight.formats.tables import Table, split_numbers, to_numbers
+from keepsight.formats.columns import FRAME, KEYFRAME, BoxColumns, box_form
+from keepsight.formats.tables import Table, split_numbers
 from keepsight.formats.track_file import check_name, parse_frame
 from keepsight.jobs.targets import Target, by_target
 
 _VIDEO, _BOX = "(video|clip|file)(file|name|path)?|path", "b?box"
-_ROLES = {"video": [_VIDEO], "target": [TARGET], "frame": [*FRAME, KEYFRAME]}
+_ROLES = {
+    "video": [_VIDEO],
+    "target": ["(target|object)(name|id)?|name"],
+    "frame": [*FRAME, KEYFRAME],
+}
 
 
 def read_batch_table(path: Path) -> dict[Path, list[Target]]:
@@ -34,7 +38,7 @@ def read_batch_table(path: Path) -> dict[Path, list[Target]]:
         row = {role: cells[index] for role, index in columns.items()}
         if not row["video"] or "\0" in row["video"]:
             raise InputError(f"{place} names no video")
-        box = sides.box(cells, place) if sides else to_numbers(split_numbers(row["box"]), place)
+        box = sides.box(cells, place) if sides else table.numbers(split_numbers(row["box"]), place)
         if len(box) != 4 or not all(abs(number) < 1e9 for number in box):
             raise InputError(f"{place}: a box needs x, y, width and height")
         name = row.get("target", "") and check_name(row["target"], f"target's name ({place})")
