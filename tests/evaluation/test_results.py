@@ -101,7 +101,7 @@ def test_a_file_of_many_targets_is_parsed_once(tmp_path, monkeypatch):
     "text",
     [
         "sequence,attributes\ncam_1,IV,OCC\ncam-1,\n#7,IV",
-        "Our set\n\nSequence name;IV;OCC\ncam_1;TRUE;1,0\n;;\ncam-1;0;\n#7;x;0",
+        "Our set\n\nSequence name;IV;OCC\ncam_1;TRUE;1,0E+00\n;;\ncam-1;0;\n#7;x;0",
         "Attributes\tSequence\nIV\tcam_1\nOCC\tcam_1\n\tcam-1\nIV\t#7",
     ],
 )

@@ -10,10 +10,9 @@ from keepsight.datasets.sequence import Loaded, name_key, sequence_names
 from keepsight.errors import InputError
 from keepsight.files import safe_name
 from keepsight.formats.box_file import SUFFIXES, Track, read_box_file, several_targets
-from keepsight.formats.tables import Table
+from keepsight.formats.tables import Table, to_number
 
 _NAME_COLUMNS = ("seq(uence)?(name)?", "name", "video(name)?")
-_SET = re.compile(r"1([.,]0+)?|true|yes|x", re.I)
 
 
 def _alias(name: str) -> str:
@@ -95,14 +94,16 @@ def read_attributes(path: Path, names: Collection[str]) -> dict[str, tuple[str, 
         row = table.fit(cells if listed is None else cells[:count], place)
         if listed is None:
             flags = zip(table.titles, row, strict=True)
-            each = [
-                title for n, (title, cell) in enumerate(flags) if n != name and _SET.fullmatch(cell)
-            ]
+            each = [title for n, (title, cell) in enumerate(flags) if n != name and _is_set(cell)]
         else:  # a list with no quotes around it runs on into further cells
             each = re.split("[,;]", ",".join([row[listed], *cells[count:]]))
         found[row[name]] |= dict.fromkeys(filter(None, map(str.strip, each)))
     attributes = {sequence: tuple(each) for sequence, each in found.items()}
     return _match(attributes, names)
+
+
+def _is_set(flag: str) -> bool:
+    return to_number(flag) == 1 or flag.lower() in ("true", "yes", "x")
 
 
 def _is_attribute_header(names: list[str]) -> bool:
