@@ -47,15 +47,15 @@ class Finders:
     """Starts trackers that find the square, and keeps what each was shown."""
 
     def __init__(self, turn=None):
-        self.legs, self.turn = [], turn
+        self.trackers, self.turn = [], turn
 
     def __call__(self, frame, box, **_):
-        self.legs.append(leg := _Finder(frame, self.turn))
-        return leg
+        self.trackers.append(tracker := _Finder(frame, self.turn))
+        return tracker
 
     @property
     def seen(self):
-        return sorted(number for leg in self.legs for number in leg.numbers[1:])
+        return sorted(number for tracker in self.trackers for number in tracker.numbers[1:])
 
 
 class _Finder:

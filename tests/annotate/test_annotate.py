@@ -64,8 +64,8 @@ def path(tmp_path_factory):
 @pytest.fixture
 def opened(path, tmp_path):
     @contextmanager
-    def opened(start=keepsight.Tracker, video=path):
-        with Session(read_video(video), tmp_path / "a.db", start) as session:
+    def opened(config=keepsight.Tracker, video=path):
+        with Session(read_video(video), tmp_path / "a.db", config) as session:
             (page := Page(session)).settle()
             yield page
 
@@ -76,7 +76,7 @@ def test_only_the_affected_span_is_tracked_again(opened):
     with opened(finders := Finders()) as page:
 
         def tracks(action, frame=None, **more):
-            finders.legs.clear()
+            finders.trackers.clear()
             assert page.edit(action, frame=frame, **{"box": square_at(frame or 0)} | more) is None
             return finders.seen
 
@@ -121,12 +121,12 @@ def test_a_restart_keeps_tracks_and_undo(opened):
         page.edit("name", name="<b>", **{"class": "car"})
         before = page.state["targets"]
     with opened(finders := Finders()) as page:
-        assert (page.state["targets"], len(page.tracked()), finders.legs) == (before, 59, [])
+        assert (page.state["targets"], len(page.tracked()), finders.trackers) == (before, 59, [])
         page.edit("undo")
         assert (page.state["targets"][0]["name"], page.state["redo"]) == ("1", True)
 
 
-def test_a_leg_that_was_cut_short_is_finished_after_a_restart(opened, tmp_path):
+def test_a_pass_that_was_cut_short_is_finished_after_a_restart(opened, tmp_path):
     with opened(Finders()) as page:
         page.edit("add", frame=0, box=square_at(0))
     with closing(sqlite3.connect(tmp_path / "a.db")) as db, db:
@@ -166,10 +166,10 @@ def test_bad_edits_change_nothing(opened, edit, cause):
 
 
 def test_a_failing_tracker_is_reported(opened):
-    def start(*_, **__):
+    def config(*_, **__):
         raise InputError("the model is damaged")
 
-    with opened(start) as page:
+    with opened(config) as page:
         page.edit("add", frame=0, box=square_at(0))
         assert "the model is damaged" in page.state["problem"]
         assert page.post("export", {"format": "csv"}).status_code == 400

@@ -139,7 +139,13 @@ def test_bad_videos_are_reported_and_stop_no_other(run, table, clip, box_text, t
     table.write_text("\n".join([HEADER, *bad, "clip.mp4,900,0,9,9", f"stills,{box_text}"]))
     for _ in range(2):  # the damage is reported again when its track is reused
         status, _, errors = run("batch", table, "-o", tmp_path / "out", "--workers", 1)
-        causes = ["cannot read", "no video file", "is damaged", "no video file", "outside the frame"]
+        causes = [
+            "cannot read",
+            "no video file",
+            "is damaged",
+            "no video file",
+            "outside the frame",
+        ]
         assert status == 1
         assert all(cause in line for cause, line in zip(causes, errors.splitlines(), strict=True))
     assert tracks(tmp_path / "out").keys() == {"short.csv", "stills.csv"}

@@ -8,8 +8,8 @@ import keepsight
 from keepsight import Box, DamagedVideoError, Estimate, InputError, Status, Target, read_video
 from keepsight.jobs.merging import merge
 from keepsight.jobs.outputs import track_to_files
+from keepsight.jobs.pipeline import Job
 from keepsight.jobs.targets import parse_targets
-from keepsight.jobs.track import Job
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,9 @@ def target(*frames, name="a", **more):
     return Target(name, {frame: square_at(frame) for frame in frames}, **more)
 
 
-def rows_of(path, targets, start, frames=None):
-    job = Job(read_video(path), targets, frames, start)
-    return [row for finished in job.run() for row in finished.rows]
+def rows_of(path, targets, config, frames=None):
+    job = Job(read_video(path), targets, frames, config)
+    return [row for final in job.run() for row in final.rows]
 
 
 def test_backwards_is_the_tracker_on_reversed_frames(video, clip):
@@ -77,12 +77,12 @@ def test_any_boxes_absences_and_range(path, boxes, spans, before, after):
         assert (row.absent, row.given) == (row.frame in gone, row.frame in gone | boxes)
         assert row.absent or row.estimate.box == pytest.approx(square_at(row.frame))
     assert not set(finders.seen) & (gone | boxes)
-    assert all(leg.times == sorted(set(leg.times)) for leg in finders.legs)
+    assert all(tracker.times == sorted(set(tracker.times)) for tracker in finders.trackers)
 
 
 def test_frames_between_boxes_are_tracked_from_both(path):
     rows_of(path, [target(10, 20)], finders := Finders(), range(8, 23))
-    assert sorted(leg.numbers for leg in finders.legs) == [
+    assert sorted(tracker.numbers for tracker in finders.trackers) == [
         [10, 9, 8],
         list(range(10, 20)),
         list(range(20, 10, -1)),
@@ -129,7 +129,7 @@ def test_damaged_frames_have_no_rows_in_either_direction(tmp_path):
     path = damage(damage(write_squares(tmp_path / "a.mp4", 30, options={"g": "1"}), 5), 19)
     rows, job = [], Job(read_video(path), [target(10, 20)], None, Finders())
     with pytest.raises(DamagedVideoError, match="5"):
-        rows.extend(row for finished in job.run() for row in finished.rows)
+        rows.extend(row for final in job.run() for row in final.rows)
     assert {row.frame: row.estimate.box for row in rows} == {
         number: square_at(number) for number in range(30) if number not in (5, 19)
     }
@@ -147,7 +147,7 @@ def test_a_cut_file_is_reported_wherever_the_boxes_are(fails, tmp_path, start):
 
 
 def test_an_interrupt_while_going_backwards_keeps_those_rows(path, tmp_path):
-    def start(frame, box, **_):
+    def config(frame, box, **_):
         finder = Finders()(frame, box)
         update = finder.update
 
@@ -160,7 +160,7 @@ def test_an_interrupt_while_going_backwards_keeps_those_rows(path, tmp_path):
         return finder
 
     with pytest.raises(KeyboardInterrupt):
-        track_to_files(Job(read_video(path), [target(50)], None, start), tmp_path / "t.csv", None)
+        track_to_files(Job(read_video(path), [target(50)], None, config), tmp_path / "t.csv", None)
     frames = [int(row["frame"]) for row in read_rows(tmp_path / "t.csv")]
     assert frames == list(range(frames[0], 51))
     assert 30 <= frames[0] < 40

@@ -7,7 +7,7 @@ from typing import Any
 from keepsight.annotate.store import Targets
 from keepsight.errors import InputError
 from keepsight.formats.track_file import DEFAULT_CATEGORY
-from keepsight.jobs.targets import MOST_TARGETS, Target, span_at
+from keepsight.jobs.targets import MOST_TARGETS, Target, range_at
 from keepsight.tracker import check_box
 from keepsight.video.video import Outline
 
@@ -31,14 +31,14 @@ def edited(targets: Targets, edit: Mapping[str, Any], outline: Outline) -> Targe
     match action:
         case "box":
             boxes[frame()] = check_box(edit.get("box", ()), *outline.size)
-            if span := span_at(old.absent, frame()):  # the target is back from here on
-                absent[absent.index(span)] = range(span.start, frame())
+            if absence := range_at(old.absent, frame()):  # the target is back from here on
+                absent[absent.index(absence)] = range(absence.start, frame())
         case "unbox":
             boxes.pop(frame(), None)
         case "absent":
             absent.append(range(min(frame(), frame("to")), max(frame(), frame("to")) + 1))
         case "present":
-            absent = [span for span in absent if frame() not in span]
+            absent = [absence for absence in absent if frame() not in absence]
         case "name":
             name, category = edit.get("name", name), edit.get("class", category)
         case "delete":

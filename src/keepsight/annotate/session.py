@@ -6,28 +6,30 @@ from pathlib import Path
 from threading import Condition, Thread
 from typing import Any, Self
 
-from keepsight.annotate.board import Board
 from keepsight.annotate.edits import edited
 from keepsight.annotate.frames import Frames
 from keepsight.annotate.store import Store, Targets, described
+from keepsight.annotate.tracks import SavedTracks
 from keepsight.errors import InputError
 from keepsight.files import safe_name, unused_path
-from keepsight.jobs.legs import Progress, Start, stretches, sweep
-from keepsight.jobs.spans import Track
+from keepsight.jobs.pipeline import Pipeline
+from keepsight.jobs.running import Step
+from keepsight.tracker import TrackerConfig
 from keepsight.video.video import Video
 
 _SAVE_EVERY = 0.5  # seconds between saves of tracked frames; the user's edits are saved at once
 
 
 class Session:
-    """Any thread may call it. Only its own thread lays out legs and moves them on."""
+    """A video and its labels file. Any thread may call it; only its own plans and runs passes."""
 
-    def __init__(self, video: Video, path: Path, start: Start) -> None:
-        self.video, self.frames, self._start = video, Frames(video), start
+    def __init__(self, video: Video, path: Path, config: TrackerConfig) -> None:
+        self.video, self.frames = video, Frames(video)
         self._store = Store(path, video)
         self._targets = self._store.targets()
         self._planned: Targets | None = None  # what the thread last began to work on
-        self._board: Board | None = None
+        self._pipeline = Pipeline(video, config)
+        self._tracks = SavedTracks(self._pipeline, self._store)
         self._lock, self._closed, self._working = Condition(), False, False
         self._edits, self._problem = 0, ""
         self._thread = Thread(target=self._work, daemon=True)
@@ -61,14 +63,15 @@ class Session:
     def state(self, revision: int = 0, edits: int = -1) -> dict[str, object]:
         """What has changed since the state that had these two counts."""
         with self._lock:
-            board, busy = self._board, self._busy
+            pipeline = self._pipeline
+            pending = pipeline.pending(1) + pipeline.pending(-1)
             return {
                 "edits": self._edits,
                 "targets": None if edits == self._edits else described(self._targets),
-                "revision": board.revision if board else 0,
-                "rows": board.changes(revision) if board else {},
-                "busy": busy,
-                "left": sum(abs(leg.end - leg.due) + 1 for leg in board.pending()) if board else 0,
+                "revision": self._tracks.revision,
+                "rows": self._tracks.changes(revision),
+                "busy": self._busy,
+                "left": sum(abs(each.end - pipeline.runner.due(each)) + 1 for each in pending),
                 "problem": self._problem,
                 "undo": self._store.can_move(-1),
                 "redo": self._store.can_move(1),
@@ -80,10 +83,10 @@ class Session:
 
     @property
     def _stale(self) -> bool:
-        return self._planned is not self._targets and bool(self._targets or self._board)
+        return self._planned is not self._targets and bool(self._targets or self._tracks.revision)
 
     def edit(self, edit: Mapping[str, Any]) -> None:
-        """The change is on disk before it takes effect."""
+        """Make a change that the page asks for. It is on disk before it takes effect."""
         outline, action, frame = self.frames.outline(), edit.get("action"), edit.get("frame")
         if action in ("add", "box") and type(frame) is int and self.frames.get(frame) is None:
             raise InputError(f"there is no picture for frame {frame}; draw on another")
@@ -100,7 +103,7 @@ class Session:
             self._lock.notify_all()
 
     def export(self, form: str, images: bool) -> str:
-        """Write beside the labels file, under a name that is not taken, and say what was done."""
+        """Export beside the labels file, under a name that is not taken, and say what was done."""
         from keepsight.formats.export import FORMATS, export
 
         if form not in FORMATS:
@@ -109,7 +112,7 @@ class Session:
         with self._lock:
             if self._busy or self._problem:
                 raise InputError(self._problem or "wait until the tracking has finished")
-            tracks: list[Track] = list(self._board.tracks.values()) if self._board else []
+            tracks = self._pipeline.tracks.values()
             rows = [row for t in tracks for n, time in enumerate(times) if (row := t.row(n, time))]
         stem = safe_name(Path(self.video.name).stem)
         stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{form}", "")
@@ -127,33 +130,33 @@ class Session:
             try:
                 self._track(self._planned)
             except Exception as error:  # the page must say so, and the next edit tries again
+                self._pipeline.runner.keep(())  # a tracker may be ahead of what was merged
                 self._problem = f"Tracking stopped: {error}"
 
     def _track(self, targets: Targets) -> None:
         """Fill in both directions by turns, until all is done or the targets change."""
         length = len(self.frames.outline().times)
         with self._lock:
-            self._board = board = self._board or Board(self._store, length)
-            board.plan(targets)
-        ways, saved = [self._way(board, 1), self._way(board, -1)], time.monotonic()
+            self._tracks.plan(targets, length)
+        directions, saved = [self._steps(1), self._steps(-1)], time.monotonic()
         try:
-            while ways and not (self._closed or self._stale):
-                ways.append(way := ways.pop(0))
-                if (progress := next(way, None)) is None:
-                    ways.pop()
+            while directions and not (self._closed or self._stale):
+                if (step := next(direction := directions.pop(0), None)) is None:
                     continue
+                directions.append(direction)
                 with self._lock:
-                    board.note(progress.taken)
+                    self._tracks.merge(step)
                     if time.monotonic() - saved > _SAVE_EVERY:
-                        board.save()
+                        self._tracks.save()
                         saved = time.monotonic()
         finally:
             with self._lock:
-                board.save()
+                self._tracks.save()
 
-    def _way(self, board: Board, step: int) -> Iterator[Progress]:
-        """Begins where the newest leg is due; others join as it reaches them."""
-        while legs := [leg for leg in board.pending() if leg.origin.step == step]:
-            due = legs[0].due
-            frames = next(each for each in stretches(legs, step) if due in each)
-            yield from sweep(self.video, range(due, frames.stop, step), legs, self._start, [])
+    def _steps(self, step: int) -> Iterator[Step]:
+        """Run the pending passes of one direction, the newest first, sharing one decoder."""
+        while pending := {each.origin: each for each in self._pipeline.pending(step)}:
+            newest = next(pending[key] for key in reversed(self._tracks.results) if key in pending)
+            due = self._pipeline.runner.due(newest)
+            frames = next(each for each in self._pipeline.ranges(step) if due in each)
+            yield from self._pipeline.run(range(due, frames.stop, step))

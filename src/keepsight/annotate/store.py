@@ -13,7 +13,8 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
 from keepsight.files import fingerprint
-from keepsight.jobs.legs import Leg, Origin
+from keepsight.jobs.merging import PassResult
+from keepsight.jobs.planning import Origin
 from keepsight.jobs.targets import Target
 from keepsight.video.video import Video
 
@@ -24,7 +25,7 @@ Targets = Mapping[int, Target]
 
 _APPLICATION = int.from_bytes(b"Keep")
 _MOST_VERSIONS = 200
-_TABLES = (
+_TABLES = (  # `legs` is this format's name for passes
     "labels (video TEXT NOT NULL, version INTEGER NOT NULL)",
     "versions (id INTEGER PRIMARY KEY, targets TEXT NOT NULL)",
     "legs (id INTEGER PRIMARY KEY, origin TEXT UNIQUE NOT NULL, reached INTEGER NOT NULL)",
@@ -35,7 +36,7 @@ _TABLES = (
 
 
 class Store:
-    """For one thread at a time. The file stays locked, so two servers cannot share it."""
+    """An open labels file, locked against other servers. For one thread at a time."""
 
     def __init__(self, path: Path, video: Video) -> None:
         self.path = path
@@ -130,23 +131,27 @@ class Store:
             if self.can_move(step):
                 db.execute("UPDATE labels SET version = version + ?", [step])
 
-    def load_leg(self, target: int, leg: Leg) -> None:
-        """Give a new leg whatever was tracked from its origin before."""
+    def load_result(self, origin: Origin) -> PassResult:
+        """Whatever was tracked from this origin before."""
         with self._errors():
             query = "SELECT id, reached FROM legs WHERE origin = ?"
-            if found := self._db.execute(query, [_key(target, leg.origin)]).fetchone():
-                rows = self._db.execute("SELECT * FROM estimates WHERE leg = ?", found[:1])
-                for _, frame, *box, confidence, status, angle in rows:
-                    leg.estimates[frame] = Estimate(Box(*box), confidence, Status(status), angle)
-                leg.reached = found[1]
+            if not (found := self._db.execute(query, [_key(origin)]).fetchone()):
+                return PassResult.empty(origin)
+            result = PassResult(found[1])
+            rows = self._db.execute("SELECT * FROM estimates WHERE leg = ?", found[:1])
+            for _, frame, *box, confidence, status, angle in rows:
+                result.estimates[frame] = Estimate(Box(*box), confidence, Status(status), angle)
+            return result
 
-    def save_legs(self, progress: Mapping[tuple[int, Leg], Iterable[int]]) -> None:
-        """For each target's leg, the frames that it has taken since it was last saved."""
+    def save_results(
+        self, results: Mapping[Origin, PassResult], new: Mapping[Origin, Iterable[int]]
+    ) -> None:
+        """Save each pass's estimates for the frames that are `new` since it was last saved."""
         with self._transaction() as db:
-            for (target, leg), frames in progress.items():
-                key = _key(target, leg.origin)
+            for origin, frames in new.items():
+                key, result = _key(origin), results[origin]
                 db.execute("INSERT OR IGNORE INTO legs VALUES (NULL, ?, 0)", [key])
-                db.execute("UPDATE legs SET reached = ? WHERE origin = ?", [leg.reached, key])
+                db.execute("UPDATE legs SET reached = ? WHERE origin = ?", [result.reached, key])
                 number = self._value("SELECT id FROM legs WHERE origin = ?", key)
                 rows = (
                     (
@@ -157,13 +162,13 @@ class Store:
                         None if each.angle is None else float(each.angle),
                     )
                     for frame in frames
-                    if (each := leg.estimates.get(frame))
+                    if (each := result.estimates.get(frame))
                 )
                 db.executemany("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def keep_legs(self, kept: Iterable[tuple[int, Origin]]) -> None:
-        """Delete all others."""
-        keys = {_key(target, origin) for target, origin in kept}
+    def keep_results(self, origins: Iterable[Origin]) -> None:
+        """Delete the results of all other passes."""
+        keys = set(map(_key, origins))
         with self._transaction() as db:
             stale = [row for row in db.execute("SELECT origin FROM legs") if row[0] not in keys]
             db.executemany("DELETE FROM legs WHERE origin = ?", stale)
@@ -173,19 +178,19 @@ class Store:
 
 
 def described(targets: Targets) -> list[dict[str, object]]:
-    """As JSON has them, in the file and for the page."""
+    """The targets as JSON values, for the file and for the page."""
     return [
         {
             "id": number,
             "name": target.name,
             "class": target.category,
             "boxes": [[frame, *box] for frame, box in target.boxes.items()],
-            "absent": [[span[0], span[-1]] for span in target.absent],
+            "absent": [[each[0], each[-1]] for each in target.absent],
         }
         for number, target in targets.items()
     ]
 
 
-def _key(target: int, origin: Origin) -> str:
-    skipped = [[span[0], span[-1]] for span in origin.skipped]
-    return json.dumps([target, origin.frame, origin.box, origin.step, skipped])
+def _key(origin: Origin) -> str:
+    skipped = [[each[0], each[-1]] for each in origin.skipped]
+    return json.dumps([origin.target, origin.frame, origin.box, origin.step, skipped])

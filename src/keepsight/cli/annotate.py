@@ -40,14 +40,14 @@ def run(options: argparse.Namespace) -> None:
 
     if is_live(options.video):
         raise InputError("a live source cannot be labelled; record it first, or use `track`")
-    start, video = TrackerConfig.of(**method_options(options)), read_video(options.video)
+    config, video = TrackerConfig.of(**method_options(options)), read_video(options.video)
     Thread(target=import_module, args=["flask"]).start()  # while the first frame is decoded
     if (options.weights, options.threads, options.device) != (None, 1, "cpu"):
-        start.check()  # so that a mistake shows now, and not in the page
+        config.check()  # so that a mistake shows now, and not in the page
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
     check_outputs([labels], video.files)
     check_replaceable(labels, "a labels file", begins_with(b"SQLite format 3\0"))
-    with Session(video, labels, start) as session:
+    with Session(video, labels, config) as session:
         from keepsight.annotate.server import serve
 
         serve(session, options.port, browse=not options.no_browser)

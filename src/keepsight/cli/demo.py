@@ -25,8 +25,8 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.datasets.synthetic import drifting_fish
     from keepsight.files import Drafts, check_outputs
     from keepsight.jobs.outputs import check_files, track_to_files
+    from keepsight.jobs.pipeline import Job
     from keepsight.jobs.targets import Target
-    from keepsight.jobs.track import Job
     from keepsight.video.encoding import VideoWriter
     from keepsight.video.opening import read_video
 

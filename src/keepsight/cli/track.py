@@ -54,8 +54,8 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.formats.export import check_export, export
     from keepsight.formats.track_file import Row
     from keepsight.jobs.outputs import ends_job, track_to_files
+    from keepsight.jobs.pipeline import Job
     from keepsight.jobs.targets import parse_frames, parse_targets
-    from keepsight.jobs.track import Job
     from keepsight.tracker import TrackerConfig
     from keepsight.video.opening import is_live, read_stream, read_video
 
@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
         options.refuse("--images needs --export, and a video file or a folder of pictures")
     targets = parse_targets(options.box, options.absent, options.classes)
     frames = None if options.frames is None else parse_frames(options.frames)
-    start = TrackerConfig.of(**method_options(options))
+    config = TrackerConfig.of(**method_options(options))
     video = read_stream(options.video) if live else read_video(options.video)
     table = None if options.output == Path("-") else options.output
     files, inputs = list(filter(None, [table, options.render])), [*video.files, options.weights]
@@ -76,7 +76,7 @@ def run(options: argparse.Namespace) -> None:
         check_export(form, path, filter(None, inputs))
     check_apart([path for _, path in options.export], files)
 
-    job, rows = Job(video, targets, frames, start), list[Row]()
+    job, rows = Job(video, targets, frames, config), list[Row]()
     stopped: BaseException | None = None
     try:
         track_to_files(job, table, options.render, rows.extend if options.export else len)

@@ -15,9 +15,9 @@ from tqdm import tqdm
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk, one_line
 from keepsight.files import file_stamps, fingerprint, normalised, unused_path, write_atomically
 from keepsight.jobs.outputs import track_to_files
+from keepsight.jobs.pipeline import Job
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.targets import Target
-from keepsight.jobs.track import Job
 from keepsight.jobs.workers import CRASHED, Workers, check_workers
 from keepsight.tracker import TrackerConfig
 from keepsight.video.opening import read_video
@@ -64,16 +64,16 @@ def batch(
             raise InputError("a batch needs one video or more, and each only once")
     else:
         due = read_batch_table(Path(videos))
-    start = TrackerConfig.of(
+    config = TrackerConfig.of(
         method=method, threads=threads, device=device, weights=weights, settings=settings
     )
     if not scheduler:  # or this machine may lack the workers' GPU
-        start.check()
-    folder, version = Path(output).resolve(), start.version()
+        config.check()
+    folder, version = Path(output).resolve(), config.version()
     (folder / _RECORDS).mkdir(parents=True, exist_ok=True)
     names = _result_names(list(due))
     jobs = [
-        (video, due[video], start, version, _Result(folder, names[video]))
+        (video, due[video], config, version, _Result(folder, names[video]))
         # The largest go first, so that no worker is left alone with one at the end.
         for video in sorted(due, key=_bytes, reverse=True)
     ]
@@ -167,7 +167,7 @@ class _Result:
 
 
 def _track_video(
-    path: Path, targets: list[Target], start: TrackerConfig, version: str, result: _Result
+    path: Path, targets: list[Target], config: TrackerConfig, version: str, result: _Result
 ) -> Outcome:
     if not result.records.is_dir():
         raise InputError(f"a worker cannot see {result.records.parent}; it must be a shared folder")
@@ -181,7 +181,7 @@ def _track_video(
             if earlier.get("inputs") == inputs:
                 return Outcome(path, result.path, earlier.get("fault"), reused=True)
             try:
-                track_to_files(Job(video, targets, None, start), draft, None, quiet=True)
+                track_to_files(Job(video, targets, None, config), draft, None, quiet=True)
             except DamagedVideoError as error:
                 if not draft.exists():
                     raise

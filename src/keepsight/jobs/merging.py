@@ -1,8 +1,9 @@
-"""One track from two: the frames between two boxes, tracked from each of them."""
+"""The third stage of a job: one track from all of a target's passes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +11,126 @@ from numpy.typing import NDArray
 from keepsight.core.box import overlap
 from keepsight.core.estimate import Estimate
 from keepsight.core.kalman import wrap
+from keepsight.formats.track_file import ABSENT, Row
+from keepsight.jobs.planning import Origin, Pass, Plan, Span
 
 _AGREEMENT = 0.5  # overlap
 _MISSED = 0.5  # what a side's confidence counts for, near a box of the user's that it missed
 
 
+@dataclass
+class PassResult:
+    """A pass's estimates by frame. They are complete up to the frame `reached`."""
+
+    reached: int
+    estimates: dict[int, Estimate] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, origin: Origin) -> Self:
+        return cls(origin.frame - origin.step)
+
+
+class Track:
+    """Collects what a plan's passes give, and makes the target's rows of it."""
+
+    def __init__(self, plan: Plan, result_of: Callable[[Origin], PassResult]) -> None:
+        self.plan = plan
+        self.results = {each: result_of(each.origin) for span in plan.spans for each in span.passes}
+        self._merged: dict[Span, dict[int, Estimate]] = {}
+        self._turns: dict[Span, float] = {}  # degrees clockwise, from a span's start to its end
+        self._angles = [0.0]  # and from the first box to each span's start
+        self._last_popped: dict[Pass, Estimate] = {}
+
+    def add(self, each: Pass, frame: int, estimate: Estimate | None) -> None:
+        """Note that a pass has gone past this frame, with any estimate that it made there."""
+        result, step = self.results[each], each.origin.step
+        result.reached = step * max(step * result.reached, min(step * frame, step * each.end))
+        if estimate:
+            result.estimates[frame] = estimate
+
+    def pending(self) -> list[Pass]:
+        """The passes that have frames left."""
+        return [each for each, result in self.results.items() if not each.ends_by(result.reached)]
+
+    def is_merged(self, span: Span) -> bool:
+        """Whether the span is tracked from both sides, and both have finished."""
+        return span.two_sided and all(p.ends_by(self.results[p].reached) for p in span.passes)
+
+    def last_final(self, reached: int) -> int:
+        """The last frame whose row is final, when tracking forwards has come to `reached`."""
+        span = self.plan.span_at(reached)
+        return span.frames.start - 1 if span.two_sided and not self.is_merged(span) else reached
+
+    def estimate(self, frame: int) -> Estimate | None:
+        """The best so far. In a span that is not merged, its angle counts from its pass's box."""
+        if self.is_merged(span := self.plan.span_at(frame)):
+            return self._merge(span).get(frame)
+        source = self._source(span, frame)
+        return self.results[source].estimates[frame] if source else None
+
+    def row(self, frame: int, time: float | None) -> Row | None:
+        """A final row, with its angle from the first box. None if the frame was not tracked."""
+        target, index = self.plan.target, self.plan.span_index(frame)
+        if box := target.boxes.get(frame):
+            return Row(frame, time, target.name, Estimate.given(box), True, target.category)
+        if target.is_absent(frame):
+            return Row(frame, time, target.name, ABSENT, True, target.category)
+        if (estimate := self.estimate(frame)) is None:
+            return None
+        if estimate.angle is not None:
+            spans, span = self.plan.spans, self.plan.spans[index]
+            if not self.is_merged(span) and (p := self._source(span, frame)) and p.origin.step < 0:
+                estimate = _turned(estimate, self._turn(span))
+            while len(self._angles) <= index:
+                self._angles.append(self._angles[-1] + self._turn(spans[len(self._angles) - 1]))
+            estimate = _turned(estimate, self._angles[index])
+        return Row(frame, time, target.name, estimate, False, target.category)
+
+    def pop_row(self, frame: int, time: float | None) -> Row | None:
+        """As `row`, for frames in rising order. Their estimates go, so that memory stays flat."""
+        row, span = self.row(frame, time), self.plan.span_at(frame)
+        self._merged.get(span, {}).pop(frame, None)
+        for each in span.passes:
+            if estimate := self.results[each].estimates.pop(frame, None):
+                self._last_popped[each] = estimate
+        return row
+
+    def _source(self, span: Span, frame: int) -> Pass | None:
+        """Of the passes that have tracked the frame, the one that began nearer to it."""
+        passes = span.passes[:: 1 if 2 * frame < span.frames.start + span.frames.stop else -1]
+        found = (p for p in passes if frame in self.results[p].estimates and p.covers(frame))
+        return next(found, None)
+
+    def _turn(self, span: Span) -> float:
+        """The turn that merging found or, failing that, the forward pass's last angle."""
+        if self.is_merged(span):
+            self._merge(span)
+        elif span not in self._turns:
+            self._turns[span] = 0.0
+            for each in (each for each in span.passes if each.origin.step > 0):
+                estimates = self.results[each].estimates
+                frame = max(filter(each.covers, estimates), default=-1)
+                if last := estimates.get(frame) or self._last_popped.get(each):
+                    self._turns[span] = last.angle or 0.0
+        return self._turns[span]
+
+    def _merge(self, span: Span) -> dict[int, Estimate]:
+        if span not in self._merged:
+            ahead, behind = (self.results[each].estimates for each in span.passes)
+            merged = {n: e for n in span.frames if (e := ahead.get(n) or behind.get(n))}
+            turn = 0.0
+            if both := [n for n in span.frames if n in ahead and n in behind]:
+                forward, backward = [ahead[n] for n in both], [behind[n] for n in both]
+                best = int(_overlaps(forward, backward).argmax())  # where the sides agree best
+                turn = (forward[best].angle or 0.0) - (backward[best].angle or 0.0)
+                backward = [_turned(each, turn) for each in backward]
+                merged.update(zip(both, merge(forward, backward), strict=True))
+            self._merged[span], self._turns[span] = merged, turn
+        return self._merged[span]
+
+
 def merge(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> list[Estimate]:
-    """Both are in the order of the frames.
+    """One estimate a frame, from two passes' estimates in the order of the frames.
 
     Where the two agree their boxes are blended. Where they differ, a mean would be on neither
     object, so the forward one holds up to some frame, and the backward one from there on.
@@ -36,13 +150,7 @@ def merge(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> list[Est
     return merged
 
 
-def turn_between(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> float:
-    """How far the target turned from one box to the other, as seen where the sides agree best."""
-    best = int(_overlaps(forward, backward).argmax())
-    return (forward[best].angle or 0.0) - (backward[best].angle or 0.0)
-
-
-def turned(estimate: Estimate, degrees: float) -> Estimate:
+def _turned(estimate: Estimate, degrees: float) -> Estimate:
     if estimate.angle is None or not degrees:
         return estimate
     return replace(estimate, angle=wrap(estimate.angle + degrees))

@@ -1,4 +1,4 @@
-"""Saving a job's rows as they come: the CSV, and a video with the boxes drawn on it."""
+"""The last stage of a job: writing its rows as they come, to a CSV and to a render."""
 
 import io
 import os
@@ -14,7 +14,7 @@ from tqdm import tqdm
 from keepsight.errors import DamagedVideoError, InputError, is_full_disk
 from keepsight.files import Drafts, begins_with, check_replaceable
 from keepsight.formats.track_file import HEADER, Row, TrackWriter
-from keepsight.jobs.track import Finished, Job
+from keepsight.jobs.pipeline import FrameRows, Job
 from keepsight.video.seeking import FrameCache
 from keepsight.video.video import Video
 
@@ -69,7 +69,7 @@ def track_to_files(
     drafts = Drafts()
     try:
         with ExitStack() as stack:
-            film = render and _Film(job.video, render, drafts, stack)
+            renderer = render and _Render(job.video, render, drafts, stack)
             # Rows on a terminal are their own progress report.
             hidden = quiet or (table is None and sys.stdout.isatty()) or None
             bar = stack.enter_context(tqdm(total=job.work, unit=" frames", disable=hidden))
@@ -84,25 +84,25 @@ def track_to_files(
                 keep(rows)
 
             try:
-                for finished in job.run(bar.update):
-                    write(finished.rows)
-                    if film:
-                        film.add(finished)
+                for final in job.run(bar.update):
+                    write(final.rows)
+                    if renderer:
+                        renderer.add(final)
             except InputError, KeyboardInterrupt:
-                for finished in job.unfinished():
-                    write(finished.rows)
+                for final in job.unfinished():
+                    write(final.rows)
                 raise
     except BaseException as error:
         if ends_job(job, error):
             drafts.finish()
-        for draft, final in drafts.waiting.items():
-            error.add_note(f"{final.name} is unchanged, and the new part is in {draft}")
+        for draft, path in drafts.waiting.items():
+            error.add_note(f"{path.name} is unchanged, and the new part is in {draft}")
         raise
     drafts.finish()
 
 
 def ends_job(job: Job, error: BaseException) -> bool:
-    """Ctrl-C is how a live job ends, and a damaged video has given all that it can."""
+    """Whether the job is complete in spite of the error: a live one's Ctrl-C, or damage."""
     return isinstance(error, DamagedVideoError) or (
         job.video.live and isinstance(error, KeyboardInterrupt)
     )
@@ -120,7 +120,9 @@ def _whole_rows(path: Path) -> Iterator[TextIO]:
         raise
 
 
-class _Film:
+class _Render:
+    """A video with the rows drawn on it. Its file is made at the first frame."""
+
     def __init__(self, video: Video, path: Path, drafts: Drafts, stack: ExitStack) -> None:
         from keepsight.rendering.overlay import Overlay
         from keepsight.video.encoding import VideoWriter, check_video_name
@@ -134,8 +136,8 @@ class _Film:
         self._again: FrameCache | None = None
         self._origin = 0.0
 
-    def add(self, finished: Finished) -> None:
-        (rows, frame), video = finished, self._video
+    def add(self, final: FrameRows) -> None:
+        (rows, frame), video = final, self._video
         if frame is None:  # its rows had to wait, so it is decoded again
             self._again = self._again or FrameCache(
                 video.outline(), self._stack.enter_context(video.seeker()), most=2

@@ -10,11 +10,12 @@ from keepsight.core.box import Box
 from keepsight.errors import InputError
 from keepsight.formats.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
 from keepsight.tracker import as_box
+from keepsight.video.pictures import natural_key
 
 MOST_TARGETS = 1000
 
 _BOX = re.compile(r"(?:(?P<name>.*)=)?(?P<box>[^=@]*)(?:@\s*(?P<frame>[0-9]{1,12})\s*)?")
-_SPAN = re.compile(
+_FRAMES = re.compile(
     r"\s*(?P<first>[0-9]{1,12})\s*(?:(?P<dash>[-\u2013])\s*(?P<last>[0-9]{1,12})?\s*)?"
 )
 
@@ -24,7 +25,7 @@ class Target:
 
     Args:
         name: what its rows are called.
-        boxes: x, y, width and height by frame number. Boxes after the first are corrections.
+        boxes: x, y, width and height in pixels, by frame from 0. Later ones are corrections.
         absent: ranges of frames in which it is not there.
         category: its class, for exports.
     """
@@ -52,7 +53,7 @@ class Target:
                 )
 
     def is_absent(self, frame: int) -> bool:
-        return span_at(self.absent, frame) is not None
+        return range_at(self.absent, frame) is not None
 
     def __repr__(self) -> str:
         return (
@@ -66,25 +67,25 @@ def check_frames(frames: range) -> range:
     return frames
 
 
-def joined(spans: Iterable[range], gap: int = 0) -> tuple[range, ...]:
+def joined(ranges: Iterable[range], gap: int = 0) -> tuple[range, ...]:
     """The same frames as ordered ranges, those at most `gap` frames apart made one.
 
     >>> joined([range(7, 9), range(0, 3), range(3, 5)])
     (range(0, 5), range(7, 9))
     """
     result: list[range] = []
-    for span in sorted(filter(None, spans), key=lambda span: span.start):
-        if result and span.start <= result[-1].stop + gap:
-            result[-1] = range(result[-1].start, max(result[-1].stop, span.stop))
+    for frames in sorted(filter(None, ranges), key=lambda frames: frames.start):
+        if result and frames.start <= result[-1].stop + gap:
+            result[-1] = range(result[-1].start, max(result[-1].stop, frames.stop))
         else:
-            result.append(span)
+            result.append(frames)
     return tuple(result)
 
 
-def span_at(spans: tuple[range, ...], frame: int) -> range | None:
+def range_at(ranges: tuple[range, ...], frame: int) -> range | None:
     """Which of these ordered ranges holds the frame."""
-    index = bisect_right(spans, frame, key=lambda span: span.start) - 1
-    return spans[index] if index >= 0 and frame < spans[index].stop else None
+    index = bisect_right(ranges, frame, key=lambda frames: frames.start) - 1
+    return ranges[index] if index >= 0 and frame < ranges[index].stop else None
 
 
 def parse_targets(
@@ -98,10 +99,10 @@ def parse_targets(
     given = by_target([_parse_box(text) for text in boxes])
     absent: dict[str, list[range]] = {name: [] for name in given}
     for text in absences:
-        whose, span = _split_name(text, given)
+        whose, frames = _split_name(text, given)
         if whose is None and len(given) > 1:
-            raise InputError(f"say which target is absent, as in {next(iter(given))}={span}")
-        absent[whose or next(iter(given))].append(parse_frames(span))
+            raise InputError(f"say which target is absent, as in {next(iter(given))}={frames}")
+        absent[whose or next(iter(given))].append(parse_frames(frames))
     categories = parse_classes(classes, given)
     return [
         Target(
@@ -119,11 +120,24 @@ def by_target(marks: Collection[tuple[str, int, Box]]) -> dict[str, dict[int, Bo
     for name, frame, box in marks:
         if given.setdefault(name or next(free), {}).setdefault(frame, box) is not box:
             raise InputError(f"the target {name!r} has two boxes on frame {frame}")
-    check_count(len(given))
+    _check_count(len(given))
     return given
 
 
-def check_count(targets: int) -> None:
+def checked_targets(targets: Iterable[Target]) -> list[Target]:
+    """A job's targets, in the order of their names."""
+    by_name: dict[str, Target] = {}
+    for target in targets:
+        if not isinstance(target, Target):
+            raise InputError(f"each target must be a keepsight.Target, not {target!r}")
+        if target.name in by_name:
+            raise InputError(f"two targets are called {target.name!r}")
+        by_name[target.name] = target
+    _check_count(len(by_name))
+    return [by_name[name] for name in sorted(by_name, key=natural_key)]
+
+
+def _check_count(targets: int) -> None:
     if not 0 < targets <= MOST_TARGETS:
         raise InputError(f"a job takes 1 to {MOST_TARGETS} targets, not {targets}")
 
@@ -140,7 +154,7 @@ def parse_frames(text: str) -> range:
     >>> parse_frames("10-19")
     range(10, 20)
     """
-    if parts := _SPAN.fullmatch(text):
+    if parts := _FRAMES.fullmatch(text):
         last = parts["last"] or (LAST_FRAME if parts["dash"] else parts["first"])
         if frames := range(int(parts["first"]), int(last) + 1):
             return frames

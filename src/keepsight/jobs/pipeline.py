@@ -1,0 +1,156 @@
+"""The way that a job's data takes: plan the passes, run them, merge them, and write the rows.
+
+    targets -> `Plan` -> passes -> `Runner` -> steps -> `Track` -> rows -> `track_to_files`
+
+Each stage reads what the one before gave, and changes none of it. `Pipeline` joins the first three,
+for a job and for the labelling page alike. `Job` drives it through a video, and gives final rows.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.formats.track_file import LAST_FRAME, Row
+from keepsight.jobs.merging import PassResult, Track
+from keepsight.jobs.planning import Origin, Pass, Plan
+from keepsight.jobs.running import Runner, Step
+from keepsight.jobs.targets import Target, check_frames, checked_targets
+from keepsight.tracker import TrackerConfig, check_box
+from keepsight.video.video import Video, VideoFrame
+
+
+class Pipeline:
+    """The stages from targets to tracks. The caller merges each step before it takes the next."""
+
+    def __init__(self, video: Video, config: TrackerConfig) -> None:
+        self.runner = Runner(video, config)
+        self.tracks: dict[int, Track] = {}
+
+    def plan(
+        self,
+        targets: Mapping[int, Target],
+        frames: range,
+        result_of: Callable[[Origin], PassResult] = PassResult.empty,
+    ) -> None:
+        """Plan the targets, which are by id. `result_of` gives what is known of a pass already."""
+        self.tracks = {n: Track(Plan(n, each, frames), result_of) for n, each in targets.items()}
+
+    def pending(self, step: int) -> list[Pass]:
+        """The unfinished passes forwards (1) or backwards (-1)."""
+        passes = (each for track in self.tracks.values() for each in track.pending())
+        return [each for each in passes if each.origin.step == step]
+
+    def ranges(self, step: int) -> list[range]:
+        """The frames to `run` for those passes, in order."""
+        return self.runner.ranges(self.pending(step), step)
+
+    def run(self, frames: range) -> Iterator[Step]:
+        """Run the unfinished passes that go the way of these frames, and are due on one."""
+        return self.runner.run(self.pending(frames.step), frames)
+
+    def merge(self, step: Step) -> None:
+        """Add a step's estimates to the tracks."""
+        for each, estimate in step.estimates.items():
+            self.tracks[each.origin.target].add(each, step.number, estimate)
+
+
+class FrameRows(NamedTuple):
+    """One frame's final rows."""
+
+    rows: list[Row]
+    frame: VideoFrame | None  # if it is still at hand
+
+
+class Job:
+    """Tracks targets through a video's `frames`, or all of them, decoding once each way."""
+
+    def __init__(
+        self,
+        video: Video,
+        targets: Iterable[Target],
+        frames: range | None,
+        config: TrackerConfig | None = None,
+    ) -> None:
+        self.video, self._targets = video, checked_targets(targets)
+        self.size: tuple[int, int] | None = None  # width and height, once a frame has decoded
+        # Otherwise the video is read straight through, and needs no index.
+        self._seeks = any(list(each.boxes) != [0] or each.absent for each in self._targets)
+        self._frames = self._checked(range(LAST_FRAME + 1) if frames is None else frames)
+        self._pipeline = Pipeline(video, config or TrackerConfig.of())
+        self._pipeline.plan(dict(enumerate(self._targets)), self._frames)
+        self._tracks = self._pipeline.tracks.values()
+        # Backwards first, so that rows can then be given in order while tracking forwards.
+        self._ranges = [*self._pipeline.ranges(-1), *self._pipeline.ranges(1)]
+        self._times: dict[int, float | None] = {}  # of frames that decoded and have no rows yet
+        self._next = self._frames.start
+
+    @property
+    def work(self) -> int | None:
+        """About how many frames will be decoded."""
+        total = sum(map(len, self._ranges))
+        if self._seeks:
+            return total
+        return min(total, self.video.count or total) if total <= LAST_FRAME else self.video.count
+
+    def run(self, on_frame: Callable[[], object] = bool) -> Iterator[FrameRows]:
+        """Give each frame's rows as soon as they are final, and call `on_frame` for progress."""
+        damage = []
+        for frames in self._ranges:
+            if self._seeks and frames == range(self.video.length()):
+                frames = range(LAST_FRAME + 1)  # on to the end, to learn whether it is cut short
+            for step in self._pipeline.run(frames):
+                self._pipeline.merge(step)
+                if step.damage:
+                    damage.append(step.damage)
+                if frame := step.frame:
+                    self.size = self.size or self._checked_size(frame)
+                    self._times[frame.number] = frame.time
+                    on_frame()
+                    if frames.step > 0:
+                        final = min(track.last_final(frame.number) for track in self._tracks)
+                        yield from self._rows_up_to(final, frame)
+        yield from self._rows_up_to(self._frames[-1]) if self._seeks else self.unfinished()
+        if damage:
+            raise DamagedVideoError("; ".join(dict.fromkeys(damage)))
+
+    def unfinished(self) -> Iterator[FrameRows]:
+        """After a failure, the rows that were waiting for earlier frames or for another pass."""
+        return self._rows_up_to(max(self._times, default=-1))
+
+    def _rows_up_to(self, last: int, frame: VideoFrame | None = None) -> Iterator[FrameRows]:
+        while (number := self._next) <= last:
+            self._next += 1
+            if number in self._times:
+                time = self._times.pop(number)
+            elif all(target.is_absent(number) for target in self._targets):  # so never decoded
+                time = self.video.outline().times[number]
+            else:
+                continue
+            if rows := [row for track in self._tracks if (row := track.pop_row(number, time))]:
+                yield FrameRows(rows, frame if frame and frame.number == number else None)
+
+    def _checked(self, frames: range) -> range:
+        """The frames, cut to the video's length where it is known. They must hold every box."""
+        check_frames(frames)
+        boxed = sorted({frame for target in self._targets for frame in target.boxes})
+        if outside := [frame for frame in boxed if frame not in frames]:
+            raise InputError(
+                f"a box is on frame {outside[0]}, outside the chosen frames"
+                f" {frames.start}-{frames[-1]}; say which frame it is on"
+            )
+        if not self._seeks:
+            return frames
+        if self.video.live:
+            raise InputError("a live source takes boxes on its first frame only, and no absences")
+        if boxed[-1] >= (length := self.video.length()):
+            raise InputError(
+                f"a box is on frame {boxed[-1]}, but the video's last frame is {length - 1}"
+            )
+        return range(frames.start, min(frames.stop, length))
+
+    def _checked_size(self, frame: VideoFrame) -> tuple[int, int]:
+        height, width = frame.pixels.shape[:2]
+        for target in self._targets:
+            for box in target.boxes.values():
+                check_box(box, width, height)
+        return width, height
