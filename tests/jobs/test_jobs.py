@@ -8,7 +8,7 @@ import keepsight
 from keepsight import Box, DamagedVideoError, Estimate, InputError, Status, Target, read_video
 from keepsight.jobs.merging import merge
 from keepsight.jobs.outputs import track_to_files
-from keepsight.jobs.pipeline import Job
+from keepsight.jobs.pipeline import Job, Pipeline
 from keepsight.jobs.targets import parse_targets
 
 
@@ -88,6 +88,23 @@ def test_frames_between_boxes_are_tracked_from_both(path):
         list(range(20, 10, -1)),
         [20, 21, 22],
     ]
+
+
+def test_the_passes_of_one_direction_take_each_frame_together(path):
+    pipeline = Pipeline(read_video(path), finders := Finders())
+    pipeline.plan({7: target(2), 9: target(4, absent=[range(6, 8)])}, range(10))
+    taken = {}
+    for step in pipeline.run(*pipeline.ranges(1)):
+        assert max(finders.seen, default=0) <= step.number  # no tracker runs ahead
+        taken.setdefault(step.number, {each.origin.target for each in step.estimates})
+    assert taken == {n: {7, 9} if n in (4, 5, 8, 9) else {7} for n in range(2, 10)}
+
+
+def test_a_job_holds_only_the_estimates_of_rows_that_must_wait(path):
+    job = Job(read_video(path), [target(0, 10)], None, Finders(turn=5))
+    (results,) = (track.results.values() for track in job._pipeline.tracks.values())
+    held = [sum(len(result.estimates) for result in results) for _ in job.run()]
+    assert (max(held[:10]), max(held[10:])) == (16, 0)
 
 
 def test_angles_count_from_the_first_box(path):

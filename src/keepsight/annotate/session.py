@@ -104,10 +104,8 @@ class Session:
 
     def export(self, form: str, images: bool) -> str:
         """Export beside the labels file, under a name that is not taken, and say what was done."""
-        from keepsight.formats.export import FORMATS, export
+        from keepsight.formats.export import export
 
-        if form not in FORMATS:
-            raise InputError(f"choose a format from {', '.join(FORMATS)}")
         times = self.frames.outline().times
         with self._lock:
             if self._busy or self._problem:
@@ -115,7 +113,7 @@ class Session:
             tracks = self._pipeline.tracks.values()
             rows = [row for t in tracks for n, time in enumerate(times) if (row := t.row(n, time))]
         stem = safe_name(Path(self.video.name).stem)
-        stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{form}", "")
+        stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{safe_name(form)}", "")
         path = unused_path(self._store.path.absolute().parent, stem, suffix)
         return str(export(rows, form, path, video=self.video, images=images))
 

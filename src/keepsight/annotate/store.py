@@ -153,17 +153,7 @@ class Store:
                 db.execute("INSERT OR IGNORE INTO legs VALUES (NULL, ?, 0)", [key])
                 db.execute("UPDATE legs SET reached = ? WHERE origin = ?", [result.reached, key])
                 number = self._value("SELECT id FROM legs WHERE origin = ?", key)
-                rows = (
-                    (
-                        number,
-                        frame,
-                        *map(float, (*each.box, each.confidence)),
-                        each.status.value,
-                        None if each.angle is None else float(each.angle),
-                    )
-                    for frame in frames
-                    if (each := result.estimates.get(frame))
-                )
+                rows = (_row(number, n, e) for n in frames if (e := result.estimates.get(n)))
                 db.executemany("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def keep_results(self, origins: Iterable[Origin]) -> None:
@@ -189,6 +179,12 @@ def described(targets: Targets) -> list[dict[str, object]]:
         }
         for number, target in targets.items()
     ]
+
+
+def _row(pass_id: int, frame: int, estimate: Estimate) -> tuple[object, ...]:
+    numbers = map(float, (*estimate.box, estimate.confidence))
+    angle = None if estimate.angle is None else float(estimate.angle)
+    return pass_id, frame, *numbers, estimate.status.value, angle
 
 
 def _key(origin: Origin) -> str:

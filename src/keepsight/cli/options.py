@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from keepsight import formats
 from keepsight.errors import InputError
 
-FORMATS = "otb, mot, cvat, label-studio, coco, yolo or csv"
+FORMATS = ", ".join(formats.FORMATS)
 
 AddParser = Callable[..., argparse.ArgumentParser]
 

@@ -28,7 +28,7 @@ _RECORDS = ".batch"  # in the output folder
 
 
 class Outcome(NamedTuple):
-    """What came of one video."""
+    """The result of one video in a batch."""
 
     video: Path
     track: Path | None  # its CSV; a damaged video has both this and a fault
@@ -52,6 +52,7 @@ def batch(
 
     Args:
         videos: a table of videos and boxes, or the targets by each video's path.
+        output: the folder. A finished CSV there is reused if its inputs are unchanged.
         workers: how many processes track; by default, one for each core.
         scheduler: the address of a Dask scheduler, whose workers track instead.
 
@@ -67,7 +68,7 @@ def batch(
     config = TrackerConfig.of(
         method=method, threads=threads, device=device, weights=weights, settings=settings
     )
-    if not scheduler:  # or this machine may lack the workers' GPU
+    if not scheduler:  # with one, this machine may lack the workers' GPU
         config.check()
     folder, version = Path(output).resolve(), config.version()
     (folder / _RECORDS).mkdir(parents=True, exist_ok=True)
@@ -85,7 +86,7 @@ def batch(
 
 
 def _bytes(video: Path) -> int:
-    """0 for a folder, and -1 where there is nothing to read; its job will say why."""
+    """The file's size: 0 for a folder, and -1 where there is nothing to read."""
     try:
         return 0 if video.is_dir() else video.stat().st_size
     except OSError:

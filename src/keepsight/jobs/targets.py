@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from numbers import Integral
 from typing import SupportsFloat
 
@@ -174,12 +175,7 @@ def _split_name(text: str, names: Collection[str]) -> tuple[str | None, str]:
 def _parse_box(text: str) -> tuple[str, int, Box]:
     if parts := _BOX.fullmatch(text):
         numbers = re.split(r"\s*[,;]\s*|\s+", parts["box"].strip("()[] "))
-        try:
-            return (
-                (parts["name"] or "").strip(),
-                int(parts["frame"] or 0),
-                Box(*map(float, numbers)),
-            )
-        except TypeError, ValueError:
-            pass
+        with suppress(TypeError, ValueError):
+            box = Box(*map(float, numbers))
+            return (parts["name"] or "").strip(), int(parts["frame"] or 0), box
     raise InputError(f"a box is [NAME=]X,Y,W,H[@FRAME], such as 163,53,45,174, not {text!r}")

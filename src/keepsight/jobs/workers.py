@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -71,15 +72,13 @@ class Workers[T]:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
         with client:
-            futures = {
-                client.submit(_SameCode(self._work, job), pure=False, priority=-place): job
-                for place, job in enumerate(jobs)
-            }
+            tasks = (partial(_on_same_code, source_digest(), self._work, job) for job in jobs)
+            futures = {client.submit(t, pure=False, priority=-n): n for n, t in enumerate(tasks)}
             for future in distributed.as_completed(futures, loop=client.loop):
                 try:
                     yield future.result()
                 except distributed.KilledWorker:  # only after several workers died of it
-                    yield self._crashed(*futures[future])
+                    yield self._crashed(*jobs[futures[future]])
                 except distributed.CancelledError as error:
                     raise InputError(
                         f"lost the Dask scheduler at {scheduler}; repeat the command to resume"
@@ -92,6 +91,7 @@ class Workers[T]:
 
 
 def check_workers(count: int | None, scheduler: str | None) -> None:
+    """Refuse a number of processes or a scheduler that cannot be used."""
     if count is not None and scheduler:
         raise InputError("a Dask cluster has its own workers, so give workers or a scheduler")
     if count is not None and not (isinstance(count, int) and count >= 1):
@@ -100,16 +100,11 @@ def check_workers(count: int | None, scheduler: str | None) -> None:
         need_extra("dask", "a scheduler", "distributed")
 
 
-class _SameCode[T]:
-    """A job that refuses to run on other code than sent it, as its result could differ."""
-
-    def __init__(self, work: Callable[..., T], job: Arguments) -> None:
-        self._work, self._job, self._digest = work, job, source_digest()
-
-    def __call__(self) -> T:
-        if source_digest() != self._digest:
-            raise InputError("a Dask worker has another Keepsight; install the same one on all")
-        return self._work(*self._job)
+def _on_same_code[T](digest: str, work: Callable[..., T], job: Arguments) -> T:
+    """Run a job, unless this is other code than sent it, as its result could differ."""
+    if source_digest() != digest:
+        raise InputError("a Dask worker has another Keepsight; install the same one on all")
+    return work(*job)
 
 
 def _numbered[T](number: int, work: Callable[..., T], job: Arguments) -> tuple[int, T]:
