@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from keepsight.annotate.store import Targets
 from keepsight.errors import InputError
 from keepsight.formats.track_file import DEFAULT_CATEGORY
+from keepsight.jobs.labels_file import Targets
 from keepsight.jobs.targets import MOST_TARGETS, Target, range_at
 from keepsight.tracker import check_box
 from keepsight.video.video import Outline

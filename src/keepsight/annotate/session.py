@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from keepsight.annotate.edits import edited
 from keepsight.annotate.frames import Frames
-from keepsight.annotate.store import Store, Targets, described
 from keepsight.annotate.tracks import SavedTracks
 from keepsight.errors import InputError
 from keepsight.files import safe_name, unused_path
+from keepsight.jobs.labels_file import Store, Targets, described
 from keepsight.jobs.pipeline import Pipeline
 from keepsight.jobs.running import Step
 from keepsight.tracker import TrackerConfig

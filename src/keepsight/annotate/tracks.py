@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight.annotate.store import Store, Targets
+from keepsight.jobs.labels_file import Store, Targets
 from keepsight.jobs.merging import PassResult, Track
 from keepsight.jobs.pipeline import Pipeline
 from keepsight.jobs.planning import Origin

@@ -6,15 +6,16 @@ docs/formats.md describes it.
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
 from keepsight.files import fingerprint
-from keepsight.jobs.merging import PassResult
-from keepsight.jobs.planning import Origin
+from keepsight.formats.track_file import Row
+from keepsight.jobs.merging import PassResult, Track
+from keepsight.jobs.planning import Origin, Plan
 from keepsight.jobs.targets import Target
 from keepsight.video.video import Video
 
@@ -36,21 +37,32 @@ _TABLES = (  # `legs` is this format's name for passes
 
 
 class Store:
-    """An open labels file, locked against other servers. For one thread at a time."""
+    """An open labels file, locked against other servers. For one thread at a time.
 
-    def __init__(self, path: Path, video: Video) -> None:
-        self.path = path
+    With `copy`, the file is only read, and any change is made to a copy in memory.
+    """
+
+    def __init__(self, path: Path, video: Video, *, copy: bool = False) -> None:
+        self.path, place = path, ":memory:" if copy else path.absolute()
         try:
             self._db = sqlite3.connect(
-                path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
+                place, timeout=0, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise InputError(f"cannot write {path}; choose another place with --labels") from error
         try:
+            if copy:
+                self._copy()
             self._open(fingerprint(video.files))
         except BaseException:
             self._db.close()
             raise
+
+    def _copy(self) -> None:
+        address = f"{self.path.absolute().as_uri()}?mode=ro"
+        with self._errors(), closing(sqlite3.connect(address, timeout=0, uri=True)) as file:
+            file.execute("PRAGMA schema_version")  # fails on a lock, for which `backup` would wait
+            file.backup(self._db)
 
     def _open(self, footage: str) -> None:
         with self._errors():
@@ -165,6 +177,15 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
+
+
+def read_saved(path: Path, video: Video) -> tuple[Targets, list[Row]]:
+    """A labels file's targets, and their rows as far as they were tracked."""
+    times = video.outline().times
+    with closing(Store(path, video, copy=True)) as store:
+        targets, frames = store.targets(), range(len(times))
+        tracks = [Track(Plan(n, each, frames), store.load_result) for n, each in targets.items()]
+    return targets, [row for t in tracks for n in frames if (row := t.row(n, times[n]))]
 
 
 def described(targets: Targets) -> list[dict[str, object]]:
