@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from keepsight.formats.export import export
     from keepsight.formats.track_file import Row, read_track
     from keepsight.jobs.batch import Outcome, batch
+    from keepsight.jobs.importing import read_labels
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import track
     from keepsight.methods.default import DefaultSettings
@@ -48,6 +49,7 @@ __all__ = [
     "batch",
     "evaluate",
     "export",
+    "read_labels",
     "read_stream",
     "read_track",
     "read_video",
@@ -79,6 +81,7 @@ _HOMES = {
     "batch": "jobs.batch",
     "evaluate": "evaluation.evaluate",
     "export": "formats.export",
+    "read_labels": "jobs.importing",
     "read_stream": "video.opening",
     "read_track": "formats.track_file",
     "read_video": "video.opening",

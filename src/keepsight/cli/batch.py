@@ -10,7 +10,9 @@ def add_to(add_parser: AddParser) -> None:
     summary = "track a table of videos and boxes on all cores, into a CSV for each video"
     parser = add_parser("batch", help=summary, description=summary)
     parser.add_argument(
-        "table", type=Path, help="a CSV of video, x, y, width, height, and optionally target, frame"
+        "table",
+        type=Path,
+        help="a CSV of video, x, y, width, height, optionally target, frame; or of video, labels",
     )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, help="the folder; a batch there is resumed"

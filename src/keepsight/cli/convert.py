@@ -9,9 +9,11 @@ from keepsight.formats import FORMATS
 
 
 def add_to(add_parser: AddParser) -> None:
-    summary = "write a track CSV in another tool's format"
+    summary = "write a track or labels in another format"
     parser = add_parser("convert", help=summary, description=summary)
-    parser.add_argument("track", type=Path, help="a CSV from `keepsight track` or `annotate`")
+    parser.add_argument(
+        "labels", type=Path, help="a track CSV, a labels file, or any format's file, folder or zip"
+    )
     parser.add_argument(
         "--to", required=True, type=str.lower, metavar="FORMAT", help=", ".join(FORMATS)
     )
@@ -32,21 +34,31 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def run(options: argparse.Namespace) -> None:
+    from keepsight.formats.classes import check_listed, read_classes
     from keepsight.formats.export import check_export, export
-    from keepsight.formats.track_file import read_track
+    from keepsight.jobs.importing import read_source, report_left_out
     from keepsight.jobs.targets import parse_classes
+    from keepsight.video.opening import read_video
 
-    check_export(options.to, options.output, [options.track])
+    check_export(options.to, options.output, [options.labels, *options.labels.rglob("*.csv")])
     if options.to != "csv" and not (options.video or options.size):
         options.refuse(f"{options.to} needs --video, or --size for the width and height")
-    rows = read_track(options.track)
+    video, listed = options.video and read_video(options.video), read_classes(options.class_list)
+    found, left_out = read_source(options.labels, video, options.size, listed)
+    classes = {target.name: target.category for target in found.targets}
+    classes |= parse_classes(options.classes, classes)
+    check_listed(classes.values(), listed)
     done = export(
-        rows,
+        found.all_rows(video.outline().times if video else ()),
         options.to,
         options.output,
-        video=options.video,
+        video=video,
         size=options.size,
-        classes=parse_classes(options.classes, {row.target for row in rows}),
+        classes=classes,
         images=options.images,
+        ids=found.ids,
+        class_numbers=found.class_numbers,
+        keyframed=found.keyframed,
     )
+    report_left_out(options.labels, left_out)
     print(done)

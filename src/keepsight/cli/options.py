@@ -6,10 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from keepsight import formats
 from keepsight.errors import InputError
-
-FORMATS = ", ".join(formats.FORMATS)
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
@@ -55,6 +52,24 @@ def report_faults(faults: list[str]) -> None:
         raise InputError(faults[-1])
 
 
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--boxes",
+        type=Path,
+        metavar="FILE",
+        help="start from these labels: a file, folder or zip in any format that `convert` writes",
+    )
+
+
+def add_class_list(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--classes",
+        dest="class_list",
+        metavar="LIST",
+        help="the classes in the order of their numbers, as car,bus or in a data.yaml",
+    )
+
+
 def add_export_details(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--class",
@@ -62,8 +77,9 @@ def add_export_details(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]CLASS",
-        help="a target's class in exports, or that of all others (default: object)",
+        help="a target's class, or that of all others (default: object)",
     )
+    add_class_list(parser)
     parser.add_argument("--images", action="store_true", help="export the frames too")
 
 

@@ -5,8 +5,15 @@ import shlex
 import sys
 from pathlib import Path
 
-from keepsight.cli.options import FORMATS, AddParser, add_export_details, add_method, method_options
-from keepsight.errors import DamagedVideoError
+from keepsight.cli.options import (
+    AddParser,
+    add_export_details,
+    add_labels,
+    add_method,
+    method_options,
+)
+from keepsight.errors import DamagedVideoError, InputError
+from keepsight.formats import FORMATS
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -16,9 +23,11 @@ def add_to(add_parser: AddParser) -> None:
     parser.add_argument(
         "--box",
         action="append",
+        default=[],
         metavar="[NAME=]X,Y,W,H[@FRAME]",
         help="where a target is, in pixels from the top left; repeat a name to correct it",
     )
+    add_labels(parser)
     parser.add_argument(
         "--absent",
         action="append",
@@ -35,7 +44,7 @@ def add_to(add_parser: AddParser) -> None:
         default=[],
         type=_export,
         metavar="FORMAT=FOLDER",
-        help=f"also write the track as {FORMATS}",
+        help=f"also write the track as {', '.join(FORMATS)}",
     )
     add_export_details(parser)
     add_method(parser)
@@ -51,26 +60,42 @@ def _export(text: str) -> tuple[str, Path]:
 
 def run(options: argparse.Namespace) -> None:
     from keepsight.files import check_apart, check_outputs
+    from keepsight.formats.classes import check_listed, read_classes
     from keepsight.formats.export import check_export, export
     from keepsight.formats.track_file import Row
     from keepsight.jobs.outputs import ends_job, track_to_files
     from keepsight.jobs.pipeline import Job
-    from keepsight.jobs.targets import parse_frames, parse_targets
+    from keepsight.jobs.targets import Target, parse_frames, parse_targets, within
     from keepsight.tracker import TrackerConfig
     from keepsight.video.opening import is_live, read_stream, read_video
 
     live = is_live(options.video)
-    if not options.box:
+    if not (options.box or options.boxes):
         shown = "VIDEO" if live else shlex.quote(options.video)
-        options.refuse(f"give --box X,Y,W,H, or draw the box with `keepsight annotate {shown}`")
+        options.refuse(
+            f"give --box X,Y,W,H or --boxes FILE, or draw the box with `keepsight annotate {shown}`"
+        )
     if options.images and (live or not options.export):
         options.refuse("--images needs --export, and a video file or a folder of pictures")
-    targets = parse_targets(options.box, options.absent, options.classes)
     frames = None if options.frames is None else parse_frames(options.frames)
     config = TrackerConfig.of(**method_options(options))
     video = read_stream(options.video) if live else read_video(options.video)
+    known, ids = list[Target](), dict[str, int]()
+    numbers = listed = read_classes(options.class_list)
+    if options.boxes:
+        from keepsight.jobs.importing import read_labels
+
+        found = read_labels(options.boxes, video=video, class_numbers=listed)
+        known, ids = within(found, frames) if frames else found, found.ids
+        numbers = found.class_numbers
+        if not (known or options.box):
+            raise InputError(f"{options.boxes} has no box in the frames {options.frames}")
+    targets = parse_targets(options.box, options.absent, options.classes, known)
+    check_listed((target.category for target in targets), listed)
     table = None if options.output == Path("-") else options.output
     files, inputs = list(filter(None, [table, options.render])), [*video.files, options.weights]
+    if options.boxes:
+        inputs += [options.boxes, *options.boxes.rglob("*.csv")]
     check_outputs(files, filter(None, inputs))
     for form, path in options.export:
         check_export(form, path, filter(None, inputs))
@@ -85,7 +110,16 @@ def run(options: argparse.Namespace) -> None:
             raise
         stopped = error
     for form, path in options.export:
-        done = export(rows, form, path, video=video, size=job.size, images=options.images)
+        done = export(
+            rows,
+            form,
+            path,
+            video=video,
+            size=job.size,
+            images=options.images,
+            ids=ids,
+            class_numbers=numbers,
+        )
         print(done, file=sys.stderr)
     if stopped:
         raise stopped

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -26,6 +26,7 @@ Boxes = NDArray[np.float64]
 SUFFIXES = (".txt", ".csv", ".tsv")
 
 _NO_TARGET = Box(*[np.nan] * 4)
+_CLASS_COLUMNS = ("class", "classname", "category", "label")
 _PICTURE_NAME = re.compile(r"^\D*(\d+)\.(jpe?g|png|bmp)$", re.I)
 _MASK_ROW = re.compile(r"m\d{1,9}(,\d{1,9}){3,}\s*")
 
@@ -37,6 +38,7 @@ class _Row(NamedTuple):
     target: str = ""
     confidence: float = np.nan
     status: Status = Status.TRACKING
+    category: str = ""
 
 
 class Track(NamedTuple):
@@ -63,6 +65,7 @@ class BoxFile:
     length: int  # the last frame's number plus 1 or, with no numbers, the rows, blank ones too
     numbered: bool = False
     may_count_from_1: bool = False
+    classes: dict[str, str] = field(default_factory=dict)  # by target, where a column gives them
 
     def track(
         self, frames: int | None = None, target: str | None = None, *, cut: bool = False
@@ -194,8 +197,8 @@ def _parse(path: Path, lines: list[str]) -> BoxFile:
     table = Table(path, lambda names: box_form(names) and not mot.is_header(names), lines)
     if is_track_header(table.names):
         rows = (
-            _Row("", r.frame, r.estimate.box, r.target, r.estimate.confidence, r.estimate.status)
-            for r in track_rows(table)
+            _Row("", frame, each.box, target, each.confidence, each.status, category)
+            for frame, _, target, each, _, category in track_rows(table)
         )
         return _numbered(path, rows)
     if (frame := table.column("frame", *FRAME)) is not None:
@@ -225,9 +228,10 @@ def _in_order(path: Path, boxes: list[Box | None]) -> BoxFile:
 
 
 def _numbered(path: Path, rows: Iterable[_Row], may_count_from_1: bool = False) -> BoxFile:
-    targets = _by_target(path, rows)
+    targets = _by_target(path, rows := list(rows))
     last = max(int(frames.max()) for frames, _ in targets.values())
-    return BoxFile(path, targets, last + 1, True, may_count_from_1)
+    classes = {row.target: row.category for row in rows if row.category}
+    return BoxFile(path, targets, last + 1, True, may_count_from_1, classes)
 
 
 def _by_target(path: Path, rows: Iterable[_Row]) -> dict[str, _Rows]:
@@ -239,7 +243,7 @@ def _by_target(path: Path, rows: Iterable[_Row]) -> dict[str, _Rows]:
         raise InputError(f"{path} holds no boxes")
     targets = {}
     for target in sorted(found, key=natural_key):
-        _, frames, boxes, _, confidence, status = zip(*found[target].values(), strict=True)
+        _, frames, boxes, _, confidence, status, _ = zip(*found[target].values(), strict=True)
         targets[target] = np.array(frames), Track(*map(np.array, (boxes, confidence, status)))
     return targets
 
@@ -247,10 +251,12 @@ def _by_target(path: Path, rows: Iterable[_Row]) -> dict[str, _Rows]:
 def _named_rows(table: Table, frame: int) -> list[_Row]:
     """The rows under a header that has a frame column."""
     columns, rows = BoxColumns(table), []
+    kind = next((n for n, name in enumerate(table.names) if name in _CLASS_COLUMNS), None)
     for place, cells in table.rows(text_first=0 not in (frame, *columns.indices)):
         cells = table.fit(cells, place, _titled(table))
         number = parse_frame(_PICTURE_NAME.sub(r"\1", cells[frame]), place)
-        rows.append((_Row(place, number, columns.box(cells, place)), cells))
+        category = "" if kind is None else cells[kind]
+        rows.append((_Row(place, number, columns.box(cells, place), category=category), cells))
     target = table.column("target", "(target|object|track)(name|id)?")
     # Unless frames repeat, these may name the rows or their pictures.
     if target is None and len({row.frame for row, _ in rows}) < len(rows):

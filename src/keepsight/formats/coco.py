@@ -1,11 +1,61 @@
 """COCO: one JSON file of images and boxes."""
 
+from collections.abc import Iterator
+from typing import Any
+
+from keepsight.core.box import Box
+from keepsight.formats.classes import by_name
+from keepsight.formats.imported import Imported, Mark, targets_of
 from keepsight.formats.labels import Contents, Labels, json_text
+from keepsight.formats.source import Source
+from keepsight.formats.track_file import DEFAULT_CATEGORY
+
+_UNDERSTOOD = ("track_id", "name", "keyframe")
+
+
+def decode(source: Source) -> Imported | None:
+    """A set may have a file for each split, which are read together."""
+    contents = map(source.json, source.ending(".json"))
+    if not (splits := [each for each in contents if isinstance(each, dict) and "images" in each]):
+        return None
+    frames = source.frames_of({image["file_name"] for each in splits for image in each["images"]})
+    classes = by_name((c["name"], c["id"] - 1) for s in splits for c in s.get("categories", ()))
+    marks = [mark for split in splits for mark in _marks(split, frames, source)]
+    return Imported(targets_of(marks, source.left_out), classes)
+
+
+def _marks(split: dict[str, Any], frames: dict[str, int], source: Source) -> Iterator[Mark]:
+    left_out, classes = source.left_out, {c["id"]: c["name"] for c in split.get("categories", ())}
+    frame_of = {image["id"]: frames.get(image["file_name"]) for image in split["images"]}
+    for image in split["images"]:
+        if image["file_name"] in frames:
+            source.check_size(image.get("width", 0), image.get("height", 0))
+    for each in split.get("annotations", ()):
+        if (frame := frame_of[each["image_id"]]) is None:
+            continue
+        if each.get("iscrowd") or not each.get("bbox"):
+            left_out["crowds and annotations with no box"] += 1
+            continue
+        attributes = each.get("attributes") or {}
+        for key in ("segmentation", "keypoints"):
+            if each.get(key):
+                left_out["polygons, masks and points"] += 1
+        for key, value in attributes.items():
+            if value and key not in _UNDERSTOOD:
+                left_out["attributes"] += 1
+        number = attributes.get("track_id", each.get("track_id", each.get("instance_id")))
+        yield Mark(
+            frame,
+            None if number is None or int(number) < 0 else int(number),
+            classes[each["category_id"]] if classes else DEFAULT_CATEGORY,
+            Box(*map(float, each["bbox"])),
+            str(attributes.get("name") or ""),
+        )
 
 
 def encode(labels: Labels) -> Contents:
     frames, video = labels.complete_frames(), labels.video
-    classes = {name: number for number, name in enumerate(labels.categories, 1)}
+    classes = {name: number + 1 for name, number in labels.class_numbers.items()}
     size = {"width": video.width, "height": video.height}
     boxes = ((frame, *labelled) for frame, each in frames.items() for labelled in each)
     content = {
@@ -13,8 +63,7 @@ def encode(labels: Labels) -> Contents:
         "licenses": [],
         "categories": [{"id": n, "name": name, "supercategory": ""} for name, n in classes.items()],
         "images": (
-            {"id": frame + 1, "file_name": f"{video.frame_stem(frame)}.jpg", **size}
-            for frame in frames
+            {"id": frame + 1, "file_name": video.picture(frame), **size} for frame in frames
         ),
         "annotations": (
             {

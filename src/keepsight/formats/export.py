@@ -2,12 +2,13 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import wraps
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
+
+from PIL import Image
 
 from keepsight.errors import DamagedVideoError, InputError
 from keepsight.files import (
@@ -18,9 +19,10 @@ from keepsight.files import (
     new_folder,
     write_atomically,
 )
-from keepsight.formats import FORMATS as FORMATS
+from keepsight.formats import FORMATS, module_of
+from keepsight.formats.classes import ClassNumbers, as_numbers
 from keepsight.formats.labels import Contents, Labels, VideoInfo
-from keepsight.formats.track_file import HEADER, Row, TrackWriter, in_order
+from keepsight.formats.track_file import HEADER, Row, TrackWriter, check_name, in_order
 from keepsight.video.opening import read_video
 from keepsight.video.pictures import picture_file
 from keepsight.video.seeking import read_range
@@ -79,6 +81,9 @@ def export(
     size: tuple[int, int] | None = None,
     classes: Mapping[str, str] | None = None,
     images: bool = False,
+    ids: Mapping[str, int] | None = None,
+    class_numbers: ClassNumbers | None = None,
+    keyframed: Collection[str] = (),
 ) -> Exported:
     """Write rows in another tool's format. `path` appears only once it is complete.
 
@@ -90,12 +95,25 @@ def export(
         size: its width and height in pixels, when there is no video to read them from.
         classes: targets' classes by their names, in place of those in the rows.
         images: whether to save the frames too, for a training set.
+        ids: targets' ids by their names. Any other has its name, if a number, or a free one.
+        class_numbers: the classes in order, or their numbers from 0. Any other gets the next.
+        keyframed: the targets whose boxes are keyframes, with frames between still to be filled.
     """
     path = Path(path)
     video = video if video is None or isinstance(video, Video) else read_video(video)
     check_export(format, path, video.files if video else ())
     if not (ordered := in_order(rows)):
         raise InputError("there are no rows to export")
+    if classes:
+        if unknown := classes.keys() - {row.target for row in ordered}:
+            raise InputError(f"a class is given for {min(unknown)!r}, but there is no such target")
+        classes = {name: check_name(category, "class") for name, category in classes.items()}
+        ordered = [
+            row._replace(category=new)
+            if (new := classes.get(row.target, row.category)) != row.category
+            else row
+            for row in ordered
+        ]
     if format == "csv":
         TrackWriter(text := io.StringIO()).write(ordered)
         write_atomically(path, text.getvalue().encode())
@@ -103,9 +121,14 @@ def export(
 
     if images and (video is None or video.live):
         raise InputError("the frames can be saved only from a video file or a folder of pictures")
-    labels = Labels(ordered, VideoInfo.of(video, size, ordered), classes or {}, images)
-    module = import_module(f"keepsight.formats.{format.replace('-', '_')}")
-    contents: Contents = module.encode(labels)
+    if keyframed and not getattr(module_of(format), "HAS_KEYFRAMES", False):
+        raise InputError(
+            f"{format} needs a box on every frame, but the target {min(keyframed)!r} has frames"
+            f" left to track; use `keepsight track --boxes FILE VIDEO --export {format}=FOLDER`"
+        )
+    info, numbers = VideoInfo.of(video, size, ordered), as_numbers(class_numbers or ())
+    labels = Labels(ordered, info, images, ids or {}, numbers, keyframed)
+    contents: Contents = module_of(format).encode(labels)
     try:
         with new_folder(path) as folder:
             for name, content in contents.files:
@@ -117,7 +140,16 @@ def export(
         if boxed := [r.frame for r in ordered if r.frame in undecoded.frames and not r.absent]:
             raise InputError(f"frame {boxed[0]} has a box, but does not decode") from None
         rows = (row for row in ordered if row.frame not in undecoded.frames)
-        return export(rows, format, path, video=video, classes=classes, images=True)
+        return export(
+            rows,
+            format,
+            path,
+            video=video,
+            images=True,
+            ids=ids,
+            class_numbers=numbers,
+            keyframed=keyframed,
+        )
     return Exported(path, len(labels.frames) - contents.left_out, contents.left_out)
 
 
@@ -132,7 +164,7 @@ def _write_pictures(video: Video, names: Mapping[int, str], folder: Path) -> Non
     with suppress(DamagedVideoError):
         for frame in read_range(video, range(min(due), max(due) + 1)):
             if name := due.pop(frame.number, None):
-                form = "PNG" if name.endswith(".png") else "JPEG"
+                form = Image.registered_extensions()[Path(name).suffix.lower()]
                 _write(folder / name, [picture_file(frame.pixels, form, _JPEG_QUALITY)])
     if due:
         raise _Undecoded(due.keys())

@@ -1,9 +1,11 @@
-"""What every label format is given, what it gives back, and its helpers for text."""
+"""What every writer of labels is given, what it gives back, and its helpers for text."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count, pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
@@ -11,10 +13,11 @@ from xml.etree import ElementTree
 from keepsight.core.box import Box
 from keepsight.core.estimate import Status
 from keepsight.errors import InputError
-from keepsight.files import safe_name
+from keepsight.files import fingerprint, safe_name
+from keepsight.formats.classes import completed
 from keepsight.formats.track_file import Row, check_name
 from keepsight.video.pictures import natural_key
-from keepsight.video.video import Video
+from keepsight.video.video import Pictures, Video
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GAP = "\0"  # which no name can hold
@@ -31,7 +34,7 @@ class Contents(NamedTuple):
 
 
 class VideoInfo(NamedTuple):
-    """What an export says about the video."""
+    """What labels need to know of the video."""
 
     name: str
     width: int
@@ -41,36 +44,51 @@ class VideoInfo(NamedTuple):
     duration: float  # seconds
     times: Sequence[float | None] = ()  # of each frame, if the video is at hand
     file: Path | None = None  # None for pictures
+    pictures: Sequence[Path] = ()  # if each frame is a file
+    key: str = "video"  # in the names of its frames, so that the sets of several can be merged
+
+    @classmethod
+    def of_video(cls, video: Video) -> Self:
+        (times, _, size, _), rate = video.outline(), float(video.rate)
+        duration = (times[-1] or (len(times) - 1) / rate) + 1 / rate
+        info = cls(video.name, *size, len(times), rate, duration, times)
+        if not video.files:
+            return info
+        pictures = video.files if isinstance(video, Pictures) else ()
+        folder = video.files[0].resolve().parents[len(pictures) > 1 :]
+        digest = hashlib.sha256(fingerprint(video.files).encode()).hexdigest()[:8]
+        return info._replace(
+            file=None if times[-1] is None else video.files[0],
+            pictures=pictures,
+            key=f"{safe_name(folder[0].name)[:40] if folder else ''}_{info.stem}_{digest}",
+        )
 
     @classmethod
     def of(cls, video: Video | None, size: tuple[int, int] | None, rows: list[Row]) -> Self:
-        last, file = rows[-1], None
-        times: Sequence[float | None] = ()
+        last = rows[-1]
         if video and not video.live:
-            times, size = (outline := video.outline()).times, outline.size
-            if last.frame >= len(times):
+            if last.frame >= (info := cls.of_video(video)).length:
                 raise InputError(
                     f"there is a row for frame {last.frame},"
-                    f" but the last frame of {video.name} is {len(times) - 1}"
+                    f" but the last frame of {video.name} is {info.length - 1}"
                 )
-            length, rate, end = len(times), float(video.rate), times[-1]
-            file = None if end is None else next(iter(video.files), None)
-        elif size is None or min(size) < 1:
+            return info
+        if size is None or min(size) < 1:
             raise InputError("this format needs the video, or its width and height")
-        else:
-            length, end = last.frame + 1, last.time
-            rate = round(last.frame / end, 3) if end and end > 0 and last.frame else 30.0
-        name = video.name if video and not video.live else "video"
-        return cls(name, *size, length, rate, (end or (length - 1) / rate) + 1 / rate, times, file)
+        end = last.time
+        rate = round(last.frame / end, 3) if end and end > 0 and last.frame else 30.0
+        return cls("video", *size, last.frame + 1, rate, (end or last.frame / rate) + 1 / rate)
 
     @property
     def stem(self) -> str:
         """The video's name, made safe for the names of files."""
         return safe_name(PurePath(self.name).stem)[:60]
 
-    def frame_stem(self, frame: int) -> str:
-        """A frame's file name. It has the video's, so that sets of several videos can be merged."""
-        return f"{self.stem}_{frame:06}"
+    def picture(self, frame: int) -> str:
+        """A frame's path in a detector's set. The user's own pictures keep their names."""
+        if self.pictures:
+            return f"{self.key}/{self.pictures[frame].name}"
+        return f"{self.key}_{frame:06}.jpg"
 
     def clip(self, box: Box) -> Box | None:
         """The part of a box that is in the picture, if any."""
@@ -82,34 +100,46 @@ class VideoInfo(NamedTuple):
 class LabelledTarget(NamedTuple):
     """One target."""
 
-    number: int  # from 1
+    number: int  # its id
     name: str
     category: str
     visible: dict[int, Row]  # by frame, where it is in the picture and not lost
+    ends: dict[int, int]  # for the last box before it disappears, the first frame with none
 
 
 class Labels:
-    """A track's rows, by target and by frame, and whether its `images` are saved too."""
+    """A track's rows, by target and by frame, and whether its `images` are saved too.
+
+    The other arguments are those of `export`.
+    """
 
     def __init__(
-        self, rows: list[Row], video: VideoInfo, classes: Mapping[str, str], images: bool
+        self,
+        rows: list[Row],
+        video: VideoInfo,
+        images: bool,
+        ids: Mapping[str, int],
+        class_numbers: Mapping[str, int],
+        keyframed: Collection[str],
     ) -> None:
-        self.video, self.images = video, images
+        self.video, self.images, self.given_numbers = video, images, class_numbers
         categories = {row.target: row.category for row in rows}
-        if unknown := classes.keys() - categories.keys():
-            raise InputError(f"a class is given for {min(unknown)!r}, but there is no such target")
         self.targets = {
-            name: LabelledTarget(
-                number, name, check_name(classes.get(name, categories[name]), "class"), {}
-            )
-            for number, name in enumerate(sorted(categories, key=natural_key), 1)
+            name: LabelledTarget(number, name, check_name(categories[name], "class"), {}, {})
+            for name, number in _numbered(sorted(categories, key=natural_key), ids).items()
         }
-        self.categories = sorted({t.category for t in self.targets.values()}, key=natural_key)
+        self.class_numbers = completed(class_numbers, (t.category for t in self.targets.values()))
         self.frames: dict[int, list[Row]] = {}
         for row in map(_as_saved, rows):
             self.frames.setdefault(row.frame, []).append(row)
+            target = self.targets[row.target]
             if row.estimate.status != Status.LOST and video.clip(row.estimate.box):
-                self.targets[row.target].visible[row.frame] = row
+                target.visible[row.frame] = row
+            elif target.visible:
+                target.ends.setdefault(next(reversed(target.visible)), row.frame)
+        for target in (t for t in self.targets.values() if t.name not in keyframed):
+            steps = pairwise([*target.visible, -1])
+            target.ends.update({frame: frame + 1 for frame, next_ in steps if next_ != frame + 1})
 
     def complete_frames(self) -> dict[int, list[tuple[LabelledTarget, Box]]]:
         """The clipped boxes of each frame on which every target is tracked, or is marked absent.
@@ -132,7 +162,7 @@ class Labels:
 
     def detector_set(self, files: Iterable[TextFile], frames: Collection[int]) -> Contents:
         """These files, with the pictures of these frames as a training split."""
-        pictures = {n: f"images/train/{self.video.frame_stem(n)}.jpg" for n in frames}
+        pictures = {n: f"images/train/{self.video.picture(n)}" for n in frames}
         return Contents(files, pictures, len(self.frames) - len(frames))
 
     def target_list(self) -> TextFile:
@@ -143,8 +173,23 @@ class Labels:
         return "targets.json", json_text(listed)
 
 
+def _numbered(names: list[str], ids: Mapping[str, int]) -> dict[str, int]:
+    """Each target's id: the given one, its name if that is a number, or else a free one."""
+    owners = {ids[name]: name for name in reversed(names) if ids.get(name, -1) >= 0}
+    for name in names:
+        if name not in ids and re.fullmatch("0|[1-9][0-9]{0,8}", name):
+            owners.setdefault(int(name), name)
+    numbers, free = (
+        {name: n for n, name in owners.items()},
+        (n for n in count(1) if n not in owners),
+    )
+    return {name: numbers[name] if name in numbers else next(free) for name in names}
+
+
 def _as_saved(row: Row) -> Row:
     """The row at the CSV's precision, so that an export is the same with a CSV between."""
+    if row.absent:
+        return row
     box = row.estimate.box if row.given else Box(*(round(value, 2) for value in row.estimate.box))
     estimate = replace(row.estimate, box=box, confidence=round(row.estimate.confidence, 3))
     saved = row._replace(estimate=estimate, time=row.time and round(row.time, 6))

@@ -146,13 +146,17 @@ class Table:
         return cells
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a UTF-8 file."""
+def read_text(path: Path) -> str:
+    """A UTF-8 file of labels."""
     check_size(path, LARGEST_BYTES)
     try:
-        return path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    return read_text(path).removesuffix("\n").split("\n")
 
 
 def read_numbers(path: Path) -> Iterator[tuple[str, list[float]]]:

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -15,12 +15,13 @@ from keepsight.errors import InputError
 from keepsight.formats.tables import Table, to_numbers
 from keepsight.video.pictures import natural_key
 
+# Every track CSV begins so. `class` follows, except in the files of Keepsight 0.2.
 HEADER = "frame,time,target,x,y,width,height,angle,confidence,status,given"
 DEFAULT_CATEGORY = "object"
 LAST_FRAME = 20_000_000  # over a week at 30 frames a second
 ABSENT = Estimate(Box(*[math.nan] * 4), 0.0, Status.LOST)
 
-_COLUMNS = HEADER.split(",")
+_COLUMNS = [*HEADER.split(","), "class"]
 _NEEDED = frozenset({"frame", "target", *Box._fields})
 _LONGEST_NAME = 500
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -37,7 +38,7 @@ class Row(NamedTuple):
     target: str
     estimate: Estimate
     given: bool
-    category: str = DEFAULT_CATEGORY  # the target's class, for exports; the CSV does not hold it
+    category: str = DEFAULT_CATEGORY  # the target's class
 
     @property
     def absent(self) -> bool:
@@ -73,13 +74,19 @@ class TrackWriter:
             seconds = "" if row.time is None else f"{row.time:.6f}"
             angle = "" if estimate.angle is None else f"{estimate.angle:z.1f}"
             belief = (f"{estimate.confidence:.3f}", estimate.status, int(row.given))
-            self._csv.writerow([row.frame, seconds, _as_text(row.target), *box, angle, *belief])
+            name, category = _as_text(row.target), _as_text(row.category)
+            self._csv.writerow([row.frame, seconds, name, *box, angle, *belief, category])
         self._file.flush()
 
 
 def _as_text(name: str) -> str:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
     return f"'{name}" if name.startswith(_RISKY) else name
+
+
+def _from_text(cell: str) -> str:
+    """The inverse of `_as_text`, with one copy of a name for all its rows."""
+    return sys.intern(cell[1:] if cell.startswith("'") and cell[1:].startswith(_RISKY) else cell)
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
@@ -107,17 +114,25 @@ def read_track(path: str | os.PathLike[str]) -> list[Row]:
     return rows
 
 
-def track_rows(table: Table) -> Iterator[Row]:
+def track_rows(table: Table) -> list[Row]:
     """The rows of a table that has a track's header, in the file's order."""
     columns = {name: index for name in _COLUMNS if (index := table.column(name)) is not None}
-    fewest, seen = max(columns.values()) + 1, set()
+    fewest = 1 + max(index for name, index in columns.items() if name != "class")
+    rows: dict[tuple[int, str], Row] = {}
+    classes: dict[str, str] = {}
     for place, cells in table.rows():
         cells = table.fit(cells, place, fewest)
         row = _row(table, {name: cells[index] for name, index in columns.items()}, place)
-        if (row.frame, row.target) in seen:
+        if rows.setdefault((row.frame, row.target), row) is not row:
             raise InputError(f"{place}: a second row for {row.target!r} on frame {row.frame}")
-        seen.add((row.frame, row.target))
-        yield row
+        if row.category and classes.setdefault(row.target, row.category) != row.category:
+            raise InputError(
+                f"{place}: {row.target!r} has the class {classes[row.target]!r} in an earlier row"
+            )
+    return [
+        row if row.category else row._replace(category=classes.get(row.target, DEFAULT_CATEGORY))
+        for row in rows.values()
+    ]
 
 
 def parse_frame(text: str, place: str) -> int:
@@ -134,10 +149,9 @@ def _row(table: Table, cells: dict[str, str], place: str) -> Row:
         return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
 
     frame = parse_frame(cells["frame"], place)
-    if not (name := cells["target"]):
+    if not (name := _from_text(cells["target"])):
         raise refuse("target", "a name")
-    name = name[1:] if name.startswith("'") and name[1:].startswith(_RISKY) else name
-    name = sys.intern(name)  # one copy for all its rows
+    category = _from_text(cells.get("class", ""))
     if (given := _FLAGS.get(re.sub(r"[.,]0+$", "", cells.get("given", "").lower()))) is None:
         raise refuse("given", "0 or 1")
     try:
@@ -156,7 +170,7 @@ def _row(table: Table, cells: dict[str, str], place: str) -> Row:
 
     box = Box(*table.numbers([cells[side] for side in Box._fields], place))
     if all(map(math.isnan, box)):  # also how a person blanks a row to say so
-        return Row(frame, time, name, ABSENT, True)
+        return Row(frame, time, name, ABSENT, True, category)
     if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):
         raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
     if given and status == Status.LOST:
@@ -167,4 +181,5 @@ def _row(table: Table, cells: dict[str, str], place: str) -> Row:
     if confidence is not None and not given and not cells.get("status"):  # so perhaps a guess
         raise refuse("status", "tracking, occluded or lost")
     estimate = Estimate(box, 1.0 if confidence is None else confidence, status, angle)
-    return Row(frame, time, name, estimate, given)
+    typed = confidence is None and status == Status.TRACKING and not cells.get("given")
+    return Row(frame, time, name, estimate, given or typed, category)

@@ -1,9 +1,10 @@
 """Targets, and what the user says about them."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from numbers import Integral
 from typing import SupportsFloat
 
@@ -43,12 +44,14 @@ class Target:
         if not isinstance(boxes, Mapping) or not boxes:
             raise InputError(f"the target {name!r} needs boxes by frame, such as {{0: box}}")
         for frame in boxes:
-            if not isinstance(frame, Integral) or not 0 <= int(frame) <= LAST_FRAME:
+            if not isinstance(frame, (int, Integral)) or not 0 <= int(frame) <= LAST_FRAME:
                 raise InputError(f"a frame is a whole number from 0 to {LAST_FRAME}, not {frame!r}")
         self.boxes = {int(frame): as_box(boxes[frame]) for frame in sorted(boxes)}
         self.absent = joined(map(check_frames, absent))
-        for frame in self.boxes:
-            if self.is_absent(frame):
+        frames = list(self.boxes)
+        for absence in self.absent:
+            index = bisect_left(frames, absence.start)
+            if index < len(frames) and (frame := frames[index]) in absence:
                 raise InputError(
                     f"{name!r} has a box on frame {frame}, so it cannot be absent there"
                 )
@@ -90,39 +93,61 @@ def range_at(ranges: tuple[range, ...], frame: int) -> range | None:
 
 
 def parse_targets(
-    boxes: Iterable[str], absences: Iterable[str] = (), classes: Iterable[str] = ()
+    boxes: Iterable[str],
+    absences: Iterable[str] = (),
+    classes: Iterable[str] = (),
+    known: Iterable[Target] = (),
 ) -> list[Target]:
     """Targets from `[NAME=]X,Y,W,H[@FRAME]`, `[NAME=]FIRST-LAST` and `[NAME=]CLASS`.
+
+    These add to the `known` targets, and correct them.
 
     >>> parse_targets(["1,2,3,4", "car=5,6,7,8@9"])[1].boxes
     {9: Box(x=5.0, y=6.0, width=7.0, height=8.0)}
     """
-    given = by_target([_parse_box(text) for text in boxes])
-    absent: dict[str, list[range]] = {name: [] for name in given}
+    targets = {each.name: each for each in with_boxes(known, list(map(_parse_box, boxes)))}
+    absent: dict[str, list[range]] = {name: list(each.absent) for name, each in targets.items()}
     for text in absences:
-        whose, frames = _split_name(text, given)
-        if whose is None and len(given) > 1:
-            raise InputError(f"say which target is absent, as in {next(iter(given))}={frames}")
-        absent[whose or next(iter(given))].append(parse_frames(frames))
-    categories = parse_classes(classes, given)
+        whose, frames = _split_name(text, targets)
+        if whose is None and len(targets) > 1:
+            raise InputError(f"say which target is absent, as in {next(iter(targets))}={frames}")
+        absent[whose or next(iter(targets))].append(parse_frames(frames))
+    categories = parse_classes(classes, targets)
     return [
-        Target(
-            name, given[name], absent=absent[name], category=categories.get(name, DEFAULT_CATEGORY)
-        )
-        for name in given
+        Target(name, each.boxes, absent=absent[name], category=categories.get(name, each.category))
+        for name, each in targets.items()
     ]
 
 
-def by_target(marks: Collection[tuple[str, int, Box]]) -> dict[str, dict[int, Box]]:
-    """Boxes by name and frame. Each that has no name gets the first free number."""
-    names = {name for name, _, _ in marks}
-    free = (str(number) for number in range(1, len(marks) + 1) if str(number) not in names)
+def with_boxes(known: Iterable[Target], marks: Collection[tuple[str, int, Box]]) -> list[Target]:
+    """Targets after boxes by name and frame. Each that has no name gets the first free number."""
+    targets = {target.name: target for target in known}
+    names = {*targets, *(name for name, _, _ in marks)}
+    free = (str(number) for number in count(1) if str(number) not in names)
     given: dict[str, dict[int, Box]] = {}
     for name, frame, box in marks:
         if given.setdefault(name or next(free), {}).setdefault(frame, box) is not box:
             raise InputError(f"the target {name!r} has two boxes on frame {frame}")
-    _check_count(len(given))
-    return given
+    _check_count(len({*given, *targets}))
+    for name, boxes in given.items():
+        targets[name] = _corrected(targets[name], boxes) if name in targets else Target(name, boxes)
+    return list(targets.values())
+
+
+def _corrected(target: Target, boxes: Mapping[int, Box]) -> Target:
+    """With these boxes too. One in an absence ends it there."""
+    absent = (range(a.start, min([a.stop, *(n for n in boxes if n in a)])) for a in target.absent)
+    boxes = {**target.boxes, **boxes}
+    return Target(target.name, boxes, absent=filter(None, absent), category=target.category)
+
+
+def within(targets: Iterable[Target], frames: range) -> list[Target]:
+    """The targets that have a box in these frames, without their other boxes."""
+    return [
+        Target(each.name, boxes, absent=each.absent, category=each.category)
+        for each in targets
+        if (boxes := {frame: box for frame, box in each.boxes.items() if frame in frames})
+    ]
 
 
 def checked_targets(targets: Iterable[Target]) -> list[Target]:
