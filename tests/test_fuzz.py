@@ -14,6 +14,7 @@ from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
 from keepsight.evaluation.results import read_attributes
 from keepsight.formats.box_file import read_boxes
+from keepsight.formats.classes import read_classes
 from keepsight.formats.track_file import HEADER
 from keepsight.jobs.table import read_batch_table
 from keepsight.jobs.targets import parse_targets
@@ -60,7 +61,32 @@ def labels(path):
     return list(read_source(root, sorted(p for p in root.rglob("*") if p.is_file())))
 
 
+def labels_in(path):
+    return keepsight.read_labels(path, video=path.with_name("img1"))
+
+
 FILES = {
+    "cvat.xml": (
+        labels_in,
+        "<annotations><meta><original_size><width>20</width><height>20</height></original_size>"
+        '</meta><track id="1" label="a">'
+        '<box frame="0" rotation="5" xtl="1" ytl="2" xbr="9" ybr="9"/></track>'
+        '<image name="1.png"><box label="b" xtl="1" ytl="2" xbr="9" ybr="9"/></image></annotations>',
+    ),
+    "studio.json": (
+        labels_in,
+        '[{"data":{},"annotations":[{"result":[{"meta":{"text":["a"]},"value":{"framesCount":1,'
+        '"labels":["b"],"sequence":[{"frame":1,"x":5,"y":5,"width":50,"height":50}]}}]}]}]',
+    ),
+    "instances.json": (
+        labels_in,
+        '{"categories":[{"id":1,"name":"a"}],"images":[{"id":1,"file_name":"1.png"}],"annotations":'
+        '[{"image_id":1,"category_id":1,"bbox":[1,2,9,9],"attributes":{"track_id":3}}]}',
+    ),
+    "1.txt": (labels_in, "0 0.5 0.5 0.2 0.2 7\n1 0.4 0.4 0.3 0.3 0.9 8\n"),
+    "gt.txt": (labels_in, "1,1,2,3,14,15,1,1,0.9\n1,2,2,3,14,15,1,3,1\n"),
+    "given.csv": (labels_in, f"{HEADER},class\n0,,a,1,2,3,4,,1.0,tracking,1,b\n"),
+    "data.yaml": (lambda path: read_classes(str(path)), "names:\n  0: a\n  1: 'b'\n"),
     "boxes.txt": (read_boxes, "x,y,w,h\n1,2,3,4\n5.5,6,7,8\n"),
     "shapes.txt": (read_boxes, "1,2,3,4\n1,1,5,1,5,5,1,5\nm1,2,4,3,1,5,2\n"),
     "numbered.txt": (read_boxes, 'frame,x,y,w,h,note\n0,1,2,3,4,"a"\n2,5.5,6,7,8,\n'),

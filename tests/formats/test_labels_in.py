@@ -378,6 +378,17 @@ def test_an_archive_has_limits_and_is_named_in_errors(clip, fails, monkeypatch):
     fails("the limit for an archive", "track", clip, "--boxes=a.zip")
 
 
+def test_a_conversion_has_a_limit(write, fails):
+    fails(
+        "over 10,000,000 rows",
+        "convert",
+        write("a.txt", mot({1: [0, 1, 2, 10**7]})),
+        "--to=csv",
+        "-o",
+        "t.csv",
+    )
+
+
 def test_a_batch_table_names_labels(write, clip, run):
     write("a.xml", KEYFRAMES)
     rows = f'{clip},a.xml\n{clip},,7,20,"50,40,20,20"\nmissing.mp4,a.xml'

@@ -15,7 +15,9 @@ _UNDERSTOOD = ("track_id", "name", "keyframe")
 
 def decode(source: Source) -> Imported | None:
     """A set may have a file for each split, which are read together."""
-    contents = map(source.json, source.ending(".json"))
+    files = source.ending(".json")
+    # Beside these, a set may have keypoints or captions of the same objects.
+    contents = map(source.json, [f for f in files if f.name.startswith("instances")] or files)
     if not (splits := [each for each in contents if isinstance(each, dict) and "images" in each]):
         return None
     frames = source.frames_of({image["file_name"] for each in splits for image in each["images"]})

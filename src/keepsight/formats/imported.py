@@ -12,6 +12,7 @@ from keepsight.core.estimate import Estimate
 from keepsight.errors import InputError
 from keepsight.formats.track_file import ABSENT, DEFAULT_CATEGORY, LAST_FRAME, Row
 
+MOST_ROWS = 10_000_000
 END = LAST_FRAME + 1  # where an absence stops if it lasts to the video's end
 
 
@@ -67,6 +68,8 @@ class Imported:
         """The source's rows, or else one for each box and each absent frame."""
         if self.rows:
             return self.rows
+        if sum(len(each.boxes) + sum(map(len, each.absent)) for each in self.targets) > MOST_ROWS:
+            raise InputError(f"the labels make over {MOST_ROWS:,} rows, the limit for a conversion")
         rows = []
         for target in self.targets:
             estimates = {frame: ABSENT for frames in target.absent for frame in frames}

@@ -77,6 +77,7 @@ def _regions(task: _Json, source: Source) -> list[_Json]:
         results = [{"value": value} for value in values if isinstance(value, dict)]
     else:
         annotations = [a for a in task.get("annotations", ()) if not a.get("was_cancelled")]
+        annotations.sort(key=lambda annotation: annotation.get("created_at") or "")
         *earlier, last = annotations or task.get("predictions") or [{"result": []}]
         source.left_out["earlier annotations of the task"] += len(earlier)
         results = last["result"]

@@ -39,7 +39,7 @@ class Table:
         self.path, self._lines = path, read_lines(path) if lines is None else lines
         self.titles: list[str] = []
         self.names: list[str] = []
-        self._marks: set[str] = set()  # the decimal marks in the numbers so far
+        self._comma = self._point = False  # whether a number so far has had this mark
         self._grouped = ""  # the first of them with three digits after its mark
         for index, line in enumerate(self._lines[:MOST_TITLE_LINES]):
             self._separator = next((mark for mark in "\t;|," if mark in line.strip()), " ")
@@ -93,10 +93,10 @@ class Table:
     def numbers(self, cells: list[str], place: str) -> list[float]:
         """Coordinates, as `to_numbers` gives them. Refuses what may be a thousands separator."""
         numbers, text = to_numbers(cells, place), "".join(cells)
-        self._marks.update(mark for mark in ",." if mark in text)
+        self._comma, self._point = self._comma or "," in text, self._point or "." in text
         if not self._grouped and (cell := next(filter(_GROUPED.fullmatch, cells), None)):
             self._grouped = f"{place}: {cell}"
-        if self._grouped and "," in self._marks and ("." in self._marks or self._separator == ","):
+        if self._grouped and self._comma and (self._point or self._separator == ","):
             raise InputError(f"{self._grouped} is ambiguous; save without thousands separators")
         return numbers
 
@@ -124,6 +124,10 @@ class Table:
 
     def _record(self, place: str, line: str, later: Iterator[tuple[int, str]]) -> list[str]:
         """The cells of a row under a header. A quoted cell may go on into the `later` lines."""
+        if '"' not in line and len(line) < 1000:  # as most are, and many times faster
+            cells = list(map(str.strip, line.split(self._separator)))
+            if len(cells) == len(self.names) and self._separator != " ":
+                return cells
         taken: list[str] = []
 
         def continuation() -> Iterator[str]:
@@ -190,7 +194,10 @@ def to_number(cell: str) -> float | None:
 
 def to_numbers(cells: list[str], place: str) -> list[float]:
     """The cells as numbers, with NaN for those that have no value."""
-    numbers = []
+    try:
+        return [float(cell) if cell else math.nan for cell in cells]
+    except ValueError:
+        numbers = []
     for cell in cells:
         if (number := to_number(cell)) is None:
             raise InputError(f"{place}: expected numbers, not {cell[:40]!r}")

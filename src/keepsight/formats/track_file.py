@@ -4,8 +4,8 @@ import csv
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -28,6 +28,7 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff
 _RISKY = ("=", "+", "-", "@", "'")
 _FRAME = re.compile(r"([0-9]{1,12})([.,]0{1,2})?")  # 1.000 could be a thousand
 _FLAGS = {"": False, "0": False, "false": False, "1": True, "true": True}
+_STATUSES = {"": Status.TRACKING} | {status.value: status for status in Status}
 
 
 class Row(NamedTuple):
@@ -84,9 +85,10 @@ def _as_text(name: str) -> str:
     return f"'{name}" if name.startswith(_RISKY) else name
 
 
+@lru_cache(4096)
 def _from_text(cell: str) -> str:
     """The inverse of `_as_text`, with one copy of a name for all its rows."""
-    return sys.intern(cell[1:] if cell.startswith("'") and cell[1:].startswith(_RISKY) else cell)
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_RISKY) else cell
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
@@ -144,6 +146,11 @@ def parse_frame(text: str, place: str) -> int:
     return int(frame[1])
 
 
+@lru_cache(64)
+def _flag(cell: str) -> bool | None:
+    return _FLAGS.get(re.sub(r"[.,]0+$", "", cell.lower()))
+
+
 def _row(table: Table, cells: dict[str, str], place: str) -> Row:
     def refuse(column: str, wanted: str) -> InputError:
         return InputError(f"{place}: {column} must be {wanted}, not {cells.get(column, '')[:40]!r}")
@@ -152,17 +159,12 @@ def _row(table: Table, cells: dict[str, str], place: str) -> Row:
     if not (name := _from_text(cells["target"])):
         raise refuse("target", "a name")
     category = _from_text(cells.get("class", ""))
-    if (given := _FLAGS.get(re.sub(r"[.,]0+$", "", cells.get("given", "").lower()))) is None:
+    if (given := _flag(cells.get("given", ""))) is None:
         raise refuse("given", "0 or 1")
-    try:
-        status = Status(cells.get("status", "").lower() or Status.TRACKING)
-    except ValueError:
-        raise refuse("status", "tracking, occluded or lost") from None
-    time, angle, confidence = (
-        None if math.isnan(value) else value
-        for column in ("time", "angle", "confidence")
-        for value in to_numbers([cells.get(column, "")], place)
-    )
+    if not (status := _STATUSES.get(cells.get("status", "").lower())):
+        raise refuse("status", "tracking, occluded or lost")
+    values = to_numbers([cells.get(name, "") for name in ("time", "angle", "confidence")], place)
+    time, angle, confidence = [None if math.isnan(value) else value for value in values]
     if confidence is not None and not 0 <= confidence <= 1:
         raise refuse("confidence", "from 0 to 1")
     if not math.isfinite((time or 0) + (angle or 0)):
@@ -171,7 +173,7 @@ def _row(table: Table, cells: dict[str, str], place: str) -> Row:
     box = Box(*table.numbers([cells[side] for side in Box._fields], place))
     if all(map(math.isnan, box)):  # also how a person blanks a row to say so
         return Row(frame, time, name, ABSENT, True, category)
-    if not (all(abs(value) < 1e9 for value in box) and box.width > 0 and box.height > 0):
+    if not (sum(map(abs, box)) < 1e9 and box.width > 0 and box.height > 0):
         raise InputError(f"{place}: a box needs x, y, and a width and height above 0, or no values")
     if given and status == Status.LOST:
         raise InputError(
