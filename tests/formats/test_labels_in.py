@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import zipfile
 from contextlib import closing
 
@@ -15,9 +16,11 @@ from squares import OLD_TRACK, find_square, square_at, squares, write_squares
 
 import keepsight
 from keepsight import Estimate, InputError, Row, Target, export, read_labels, read_track
+from keepsight.annotate.session import Session
 from keepsight.formats import FORMATS, source
 from keepsight.formats.track_file import ABSENT
 from keepsight.jobs.labels_file import Store
+from keepsight.tracker import TrackerConfig
 
 LENGTH = 24
 
@@ -322,6 +325,18 @@ def test_the_labels_file(clip, convert, fails, tmp_path):
         assert facts(read_labels(labels, video=clip)) == facts([target])
     fails("left to track", "convert", path, "--video", clip, "--to=mot", "-o", "x")
     assert path.read_bytes() == before
+
+
+def test_convert_keeps_what_the_page_tracked(clip, convert, tmp_path):
+    target, path = Target("a", at(2, 9), absent=[range(20, 22)]), tmp_path / "clip.mp4.labels.db"
+    video, config = keepsight.read_video(clip), TrackerConfig.of(method="kcf")
+    with closing(Store(path, video)) as store:
+        store.save({1: target})
+    with Session(video, path, config) as session:
+        while session.state()["busy"]:
+            time.sleep(0.01)
+    expected = export(keepsight.track(clip, [target], method="kcf"), "csv", "t.csv").path
+    assert convert(path, "csv").read_text() == expected.read_text()
 
 
 def test_an_older_track_csv(write, clip, convert):

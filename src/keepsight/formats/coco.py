@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from keepsight.core.box import Box
-from keepsight.formats.classes import by_name
+from keepsight.formats.classes import as_numbers
 from keepsight.formats.imported import Imported, Mark, targets_of
 from keepsight.formats.labels import Contents, Labels, json_text
 from keepsight.formats.source import Source
@@ -21,9 +21,10 @@ def decode(source: Source) -> Imported | None:
     if not (splits := [each for each in contents if isinstance(each, dict) and "images" in each]):
         return None
     frames = source.frames_of({image["file_name"] for each in splits for image in each["images"]})
-    classes = by_name((c["name"], c["id"] - 1) for s in splits for c in s.get("categories", ()))
+    # Roboflow lists a group as a category too, which may have the name of its only class.
+    classes = {c["name"]: int(c["id"]) - 1 for each in splits for c in each.get("categories", ())}
     marks = [mark for split in splits for mark in _marks(split, frames, source)]
-    return Imported(targets_of(marks, source.left_out), classes)
+    return Imported(targets_of(marks, source.left_out), as_numbers(classes))
 
 
 def _marks(split: dict[str, Any], frames: dict[str, int], source: Source) -> Iterator[Mark]:
