@@ -71,7 +71,8 @@ FILES = {
         "<annotations><meta><original_size><width>20</width><height>20</height></original_size>"
         '</meta><track id="1" label="a">'
         '<box frame="0" rotation="5" xtl="1" ytl="2" xbr="9" ybr="9"/></track>'
-        '<image name="1.png"><box label="b" xtl="1" ytl="2" xbr="9" ybr="9"/></image></annotations>',
+        '<image name="1.png"><box label="b" xtl="1" ytl="2" xbr="9" ybr="9"/></image>'
+        "</annotations>",
     ),
     "studio.json": (
         labels_in,
