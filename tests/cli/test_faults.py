@@ -15,7 +15,7 @@ from helpers import read_rows, write_video
 from squares import OLD_TRACK, squares
 
 import keepsight
-from keepsight.formats.export import FORMATS
+from keepsight.formats import FORMATS
 from keepsight.video.encoding import VideoWriter
 
 resource = pytest.importorskip("resource")

@@ -24,8 +24,8 @@ def test_csv_holds_the_librarys_track(run, video, box_text, clip, tmp_path):
     table = tmp_path / "t.csv"
     assert run("track", video, "--box", box_text, "-o", table) == (0, "", "")
     assert table.read_text().splitlines()[:2] == [
-        "frame,time,target,x,y,width,height,angle,confidence,status,given",
-        f"0,0.000000,1,{box_text},,1.000,tracking,1",
+        "frame,time,target,x,y,width,height,angle,confidence,status,given,class",
+        f"0,0.000000,1,{box_text},,1.000,tracking,1,object",
     ]
     rows = read_rows(table)[1:]
     assert [(r["frame"], r["time"], r["given"]) for r in rows] == [

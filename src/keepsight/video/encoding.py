@@ -39,6 +39,7 @@ class VideoWriter:
         # An index at the front lets a browser play before it has the whole file.
         options = {"movflags": "+faststart"} if path.suffix.lower() in (".mp4", ".mov") else {}
         self._container = av.open(file_url(path), "w", options=options)
+        self._container.metadata["comment"] = "Rendered by Keepsight"  # so it may be replaced
         self._stream: VideoStream | None = None
         self._reformatter, self._stamp = VideoReformatter(), -1
 
