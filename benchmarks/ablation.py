@@ -51,9 +51,9 @@ def successes(sequence: Sequence, entrants: dict[str, Entrant]) -> np.ndarray:
 def gap_scores(sequences: list[Sequence], entrants: dict[str, Entrant]) -> np.ndarray:
     """How often the target is found again, over the three kinds of gap."""
     found = [
-        gaps.judge(scenes[1:], runs.boxes[0, 1:], runs.tracking[0, 1:]).found
-        for name, _, scenes in gaps.make_clips(sequences, gaps.GAPS)
-        for runs in run_clip(name, scenes, entrants).runs.values()
+        gaps.judge(moments[1:], runs.boxes[0, 1:], runs.tracking[0, 1:]).found
+        for name, _, moments in gaps.make_clips(sequences, gaps.GAPS)
+        for runs in run_clip(name, moments, entrants).runs.values()
     ]
     return np.reshape(found, (len(sequences), len(gaps.GAPS), len(entrants))).mean(1)
 

@@ -98,12 +98,12 @@ def main() -> None:
         everyone |= {n: Entrant(t) for n, t in opencv_trackers(options.peers, NEURAL).items()}
     kinds = PARTS.get(options.only, (*gaps.WHOLE, *gaps.GAPS))
     clips, results = defaultdict(list), {name: defaultdict(list) for name in everyone}
-    for sequence, kind, scenes in gaps.make_clips(find_sequences(options.dataset), kinds):
-        clip = run_clip(f"{sequence} {kind}", scenes, everyone if kind in gaps.GAPS else ours)
+    for sequence, kind, moments in gaps.make_clips(find_sequences(options.dataset), kinds):
+        clip = run_clip(f"{sequence} {kind}", moments, everyone if kind in gaps.GAPS else ours)
         clips[kind].append(clip)
         for name, runs in clip.runs.items() if kind in gaps.GAPS else ():
             plain, sure = (
-                gaps.judge(scenes[1:], runs.boxes[0, 1:], seen[0, 1:])
+                gaps.judge(moments[1:], runs.boxes[0, 1:], seen[0, 1:])
                 for seen in (runs.tracking, runs.trusted)
             )
             results[name][kind].append((plain, sure.found))

@@ -40,7 +40,7 @@ class Footage(NamedTuple):
         return Image.fromarray(self.frames[0]).crop((x, y, x + width, y + height))
 
 
-class Scene(NamedTuple):
+class GapFrame(NamedTuple):
     frame: Pixels
     box: Box  # NaN during the gap
     decoy: Box = _NOWHERE
@@ -61,7 +61,7 @@ def load(sequence: Sequence, frames: int | None = None) -> Footage:
 
 def make_clips(
     sequences: list[Sequence], kinds: tuple[str, ...]
-) -> Iterator[tuple[str, str, list[Scene]]]:
+) -> Iterator[tuple[str, str, list[GapFrame]]]:
     """Each sequence's name with each kind of clip, of `WHOLE` and `GAPS`, and that clip."""
     targets = [load(sequence, 1).target() for sequence in sequences]
     for index, sequence in enumerate(sequences):
@@ -72,26 +72,26 @@ def make_clips(
         for kind in kinds:
             match kind:
                 case "forwards":
-                    scenes = (Scene(*own.at(number)) for number in range(len(own.frames)))
+                    moments = (GapFrame(*own.at(number)) for number in range(len(own.frames)))
                 case "backwards":
                     last = np.flatnonzero(np.isfinite(own.truth[:, 0]))[-1]
-                    scenes = (Scene(*own.at(number)) for number in range(last, -1, -1))
+                    moments = (GapFrame(*own.at(number)) for number in range(last, -1, -1))
                 case "covered":
-                    scenes = covered(own)
+                    moments = covered(own)
                 case "cut":
-                    scenes = cut(own, load(sequences[others[len(others) // 2]], BEFORE + GAP))
+                    moments = cut(own, load(sequences[others[len(others) // 2]], BEFORE + GAP))
                 case "look-alike":
                     likeness = partial(_likeness, targets[index])
-                    scenes = covered(own, max((targets[other] for other in others), key=likeness))
-            yield sequence.name, kind, list(scenes)
+                    moments = covered(own, max((targets[other] for other in others), key=likeness))
+            yield sequence.name, kind, list(moments)
 
 
-def covered(footage: Footage, decoy: Image.Image | None = None) -> Iterator[Scene]:
+def covered(footage: Footage, decoy: Image.Image | None = None) -> Iterator[GapFrame]:
     """The target is under a patch of background, and any `decoy` stands beside it."""
     for number in range(LENGTH):
         frame, box = footage.at(number)
         if not BEFORE <= number < BEFORE + GAP or np.isnan(box.x):
-            yield Scene(frame, box)
+            yield GapFrame(frame, box)
             continue
         picture = Image.fromarray(frame)
         patch = Box.around(*box.centre, box.width * 1.25 + 4, box.height * 1.25 + 4)
@@ -102,22 +102,22 @@ def covered(footage: Footage, decoy: Image.Image | None = None) -> Iterator[Scen
             side = 1 if footage.at(BEFORE)[1].centre[0] < picture.width / 2 else -1
             place = box._replace(x=box.x + side * 1.2 * box.width)
             _paste(picture, decoy, place)
-        yield Scene(np.asarray(picture), _NOWHERE, place)
+        yield GapFrame(np.asarray(picture), _NOWHERE, place)
 
 
-def cut(footage: Footage, other: Footage) -> Iterator[Scene]:
+def cut(footage: Footage, other: Footage) -> Iterator[GapFrame]:
     """Another shot fills the gap, and the footage resumes further on than it would have."""
     size = footage.frames[0].shape[1::-1]
     for number in range(LENGTH):
         if BEFORE <= number < BEFORE + GAP:
-            yield Scene(np.asarray(Image.fromarray(other.at(number)[0]).resize(size)), _NOWHERE)
+            yield GapFrame(np.asarray(Image.fromarray(other.at(number)[0]).resize(size)), _NOWHERE)
         else:
-            yield Scene(*footage.at(number + SKIPPED * (number >= BEFORE)))
+            yield GapFrame(*footage.at(number + SKIPPED * (number >= BEFORE)))
 
 
-def judge(scenes: list[Scene], boxes: Boxes, tracking: NDArray[np.bool_]) -> GapResult:
-    """`boxes` and `tracking` are a tracker's answers for each scene after the first."""
-    truth, decoys = np.array([s.box for s in scenes]), np.array([s.decoy for s in scenes])
+def judge(moments: list[GapFrame], boxes: Boxes, tracking: NDArray[np.bool_]) -> GapResult:
+    """`boxes` and `tracking` are a tracker's answers for each moment after the first."""
+    truth, decoys = np.array([s.box for s in moments]), np.array([s.decoy for s in moments])
     right = (tracking & (overlap(boxes, truth) > ON_TARGET_ABOVE))[-_JUDGED:]
     return GapResult(
         float(1 - tracking[-GAP - AFTER : -AFTER].mean()),

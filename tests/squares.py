@@ -59,6 +59,8 @@ class Finders:
 
 
 class _Finder:
+    identity = None
+
     def __init__(self, frame, turn):
         self.numbers, self.times, self._turn = [find_square(frame).x - 30], [], turn
 

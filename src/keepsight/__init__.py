@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from keepsight.formats.export import export
     from keepsight.formats.track_file import Row, read_track
     from keepsight.jobs.batch import Outcome, batch
+    from keepsight.jobs.doubts import doubtful
     from keepsight.jobs.importing import read_labels
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import track
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from keepsight.methods.siamfc.method import CFNetSettings, SiamFCSettings
     from keepsight.methods.siamrpn.method import SiamRPNSettings
     from keepsight.methods.siamrpn_kalman.method import FusionSettings
+    from keepsight.multi_tracker import MultiTracker
     from keepsight.tracker import Tracker
     from keepsight.video.opening import read_stream, read_video
     from keepsight.video.video import Video
@@ -37,6 +39,7 @@ __all__ = [
     "InputError",
     "KCFSettings",
     "KalmanFilter",
+    "MultiTracker",
     "Opinion",
     "Outcome",
     "Row",
@@ -47,6 +50,7 @@ __all__ = [
     "Tracker",
     "Video",
     "batch",
+    "doubtful",
     "evaluate",
     "export",
     "read_labels",
@@ -69,6 +73,7 @@ _HOMES = {
     "InputError": "errors",
     "KCFSettings": "methods.kcf.method",
     "KalmanFilter": "core.kalman",
+    "MultiTracker": "multi_tracker",
     "Opinion": "core.estimate",
     "Outcome": "jobs.batch",
     "Row": "formats.track_file",
@@ -79,6 +84,7 @@ _HOMES = {
     "Tracker": "tracker",
     "Video": "video.video",
     "batch": "jobs.batch",
+    "doubtful": "jobs.doubts",
     "evaluate": "evaluation.evaluate",
     "export": "formats.export",
     "read_labels": "jobs.importing",

@@ -4,11 +4,12 @@ import copy
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self, SupportsFloat
+from typing import Any, NamedTuple, Self, SupportsFloat, cast
 
 import numpy as np
 
@@ -18,9 +19,17 @@ from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame, FrameConverter, Picture
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import changed
+from keepsight.core.taken import Taken
 from keepsight.errors import InputError
 from keepsight.files import source_digest
-from keepsight.methods import MethodTracker, find_method
+from keepsight.methods import IdentityTracker, MethodTracker, find_method
+
+
+class Claim(NamedTuple):
+    """How strongly a tracker holds its best candidate, and what finishes its update."""
+
+    strength: float
+    settle: Callable[[Taken], Estimate]
 
 
 class Tracker:
@@ -60,25 +69,40 @@ class Tracker:
         self._set_up(config, frame, box, channels)
 
     def _set_up(
-        self, config: TrackerConfig, frame: Picture, box: Iterable[SupportsFloat], channels: str
+        self,
+        config: TrackerConfig,
+        frame: Picture | Frame,
+        box: Iterable[SupportsFloat],
+        channels: str,
     ) -> None:
         self._config, self.settings = config, config.settings
         self._convert = FrameConverter(channels)
-        first = self._convert(frame)
+        first = self._converted(frame)
         self._size = first.width, first.height
         self._state: MethodTracker
         self._start(first, box)
 
-    def update(self, frame: Picture, *, time: float | None = None) -> Estimate:
+    def update(self, frame: Picture | Frame, *, time: float | None = None) -> Estimate:
         """Find the target in the next frame. `time` is that frame's timestamp in seconds."""
-        if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
-            raise InputError(f"time must be a number of seconds, not {time!r}")
-        return self._state.update(
-            self._checked(frame), self._clock.step(None if time is None else float(time))
-        )
+        check_time(time)
+        return self._state.update(self._checked(frame), self._step(time))
+
+    @property
+    def identity(self) -> IdentityTracker | None:
+        """The method's state, if it keeps identities apart. It is for `MultiTracker` and jobs."""
+        return cast(IdentityTracker, self._state) if hasattr(self._state, "claim") else None
+
+    def claim(self, picture: Picture | Frame, time: float | None) -> Claim:
+        """The first half of an update, for `MultiTracker` and jobs."""
+        frame, state = self._checked(picture), cast(IdentityTracker, self._state)
+        return Claim(state.claim(frame, self._step(time)), partial(state.settle, frame))
+
+    def rewind(self, picture: Picture, box: Box) -> None:
+        """Go back to an earlier frame and the estimate that it had, for a job's backward check."""
+        cast(IdentityTracker, self._state).rewind(self._checked(picture), box)
 
     def correct(self, frame: Picture, box: Iterable[SupportsFloat]) -> Estimate:
-        """Go on from this box, and learn the target's looks anew from it."""
+        """Go on from this box, and learn the target's appearance anew from it."""
         return self._start(self._checked(frame), box)
 
     def __copy__(self) -> Self:
@@ -91,14 +115,14 @@ class Tracker:
         self._clock = Clock()
         return Estimate.given(given)
 
-    def _checked(self, picture: Picture) -> Frame:
-        frame = self._convert(picture)
-        if (frame.width, frame.height) != self._size:
-            raise InputError(
-                f"this frame is {frame.width}x{frame.height},"
-                f" but the first was {self._size[0]}x{self._size[1]}"
-            )
-        return frame
+    def _step(self, time: float | None) -> float:
+        return self._clock.step(None if time is None else float(time))
+
+    def _converted(self, picture: Picture | Frame) -> Frame:
+        return picture if isinstance(picture, Frame) else self._convert(picture)
+
+    def _checked(self, picture: Picture | Frame) -> Frame:
+        return check_size(self._converted(picture), self._size)
 
 
 @dataclass(frozen=True)
@@ -135,7 +159,7 @@ class TrackerConfig:
             )
         return cls(method, settings, runtime)
 
-    def __call__(self, frame: Picture, box: Iterable[SupportsFloat]) -> Tracker:
+    def __call__(self, frame: Picture | Frame, box: Iterable[SupportsFloat]) -> Tracker:
         tracker = Tracker.__new__(Tracker)
         tracker._set_up(self, frame, box, "bgr")
         return tracker
@@ -149,6 +173,20 @@ class TrackerConfig:
         path, device = self.runtime.weights, self.runtime.device
         content = hashlib.sha256(path.read_bytes()).hexdigest() if path else None
         return repr((self.method, device, self.settings, content, source_digest()))
+
+
+def check_time(time: float | None) -> None:
+    if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+        raise InputError(f"time must be a number of seconds, not {time!r}")
+
+
+def check_size(frame: Frame, size: tuple[int, int]) -> Frame:
+    """The frame, if it has the first one's width and height."""
+    if (frame.width, frame.height) != size:
+        raise InputError(
+            f"this frame is {frame.width}x{frame.height}, but the first was {size[0]}x{size[1]}"
+        )
+    return frame
 
 
 def as_box(values: Iterable[SupportsFloat]) -> Box:

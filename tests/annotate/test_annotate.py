@@ -16,6 +16,7 @@ import keepsight
 from keepsight import InputError, Target, read_video
 from keepsight.annotate.server import create_app
 from keepsight.annotate.session import Session
+from keepsight.tracker import TrackerConfig
 
 HOME = "http://127.0.0.1:8000"
 
@@ -56,6 +57,9 @@ class Page:
         return {n for n, box in self.rows.items() if box == list(square_at(n))} - given
 
 
+DEFAULT = TrackerConfig.of()
+
+
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     return write_squares(tmp_path_factory.mktemp("annotate") / "a.mp4")
@@ -64,7 +68,7 @@ def path(tmp_path_factory):
 @pytest.fixture
 def opened(path, tmp_path):
     @contextmanager
-    def opened(config=keepsight.Tracker, video=path):
+    def opened(config=DEFAULT, video=path):
         with Session(read_video(video), tmp_path / "a.db", config) as session:
             (page := Page(session)).settle()
             yield page

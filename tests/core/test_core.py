@@ -51,7 +51,7 @@ def test_online_ridge_equals_weighted_least_squares():
     features, goals = (rng.normal(size=(3, 40, n)).astype(np.float32) for n in (6, 2))
     online = OnlineRidge(features[0], goals[0], ridge=0.7, anchor=0.25)
     for lesson in (1, 2):
-        online.learn(features[lesson], goals[lesson], rate=0.1)
+        online.update(features[lesson], goals[lesson], rate=0.1)
     roots = np.sqrt([0.25 + 0.75 * 0.81, 0.75 * 0.09, 0.75 * 0.1])[:, None, None]
     expected = np.linalg.lstsq(
         np.vstack([*(features * roots), np.sqrt(0.7) * np.eye(6)]),

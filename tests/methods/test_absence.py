@@ -10,7 +10,7 @@ from staged_clips import occlusion_clip, turning_clip
 from keepsight import Box, Tracker
 from keepsight.core.box import overlap
 from keepsight.core.frame import Frame
-from keepsight.methods.default.sweep import Sweep
+from keepsight.methods.default.tiles import Tiles
 
 
 @pytest.fixture
@@ -52,8 +52,10 @@ def test_a_cut_loses_the_target_at_once(footage, other):
 
 def test_a_target_that_returns_far_away_is_found(clip):
     frame, box = clip[0][0], clip[1][0]
-    moved = gaps.Scene(np.roll(frame, (-50, 210), (0, 1)), Box(box.x + 210, box.y - 50, *box[2:]))
-    scenes = [gaps.Scene(frame, box)] * 5 + [moved] * 25
+    moved = gaps.GapFrame(
+        np.roll(frame, (-50, 210), (0, 1)), Box(box.x + 210, box.y - 50, *box[2:])
+    )
+    scenes = [gaps.GapFrame(frame, box)] * 5 + [moved] * 25
     last = follow(scenes)[-1]
     assert (last.status, overlap(last.box, moved.box) > 0.6) == ("tracking", True)
     assert follow(scenes, search_frame=False)[-1].status == "lost"
@@ -72,10 +74,10 @@ def test_the_box_coasts_behind_an_occluder():
 
 
 @given(st.integers(1, 900), st.integers(1, 900), st.integers(90, 400))
-def test_a_sweep_reaches_every_part_of_the_frame(width, height, step):
-    sweep = Sweep(Frame(np.empty((height, width, 1)), (0, 0, 0)), Box(3, 3, 9, 9), step, step)
-    tiles = -(-width // step) * -(-height // step)
-    centres = np.array([sweep.next().centre for _ in range(4 * tiles)])
+def test_tiles_reach_every_part_of_the_frame(width, height, step):
+    tiles = Tiles(Frame(np.empty((height, width, 1)), (0, 0, 0)), Box(3, 3, 9, 9), step, step)
+    count = -(-width // step) * -(-height // step)
+    centres = np.array([tiles.next().centre for _ in range(4 * count)])
     for point in np.random.default_rng(0).uniform(0, (width, height), (20, 2)):
         assert np.abs(centres - point).max(1).min() <= step / 2
 

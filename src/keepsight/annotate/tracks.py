@@ -58,9 +58,10 @@ class SavedTracks:
         self._pipeline.merge(step)
         self.revision += 1
         for each in step.estimates:
-            self._unsaved[each.origin].append(step.number)
+            frames = [step.number, *step.amended.get(each, ())]
+            self._unsaved[each.origin] += frames
             changed = self._changed[each.origin.target]
-            changed[step.number] = self.revision
+            changed[frames] = self.revision
             track = self._pipeline.tracks[each.origin.target]
             if track.is_merged(span := track.plan.span_at(each.end)):
                 changed[span.frames.start : span.frames.stop] = self.revision

@@ -23,7 +23,9 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from keepsight.formats.track_file import read_track
     from keepsight.jobs.batch import batch
+    from keepsight.jobs.doubts import doubtful, summary
 
     outcomes = batch(
         options.table,
@@ -38,4 +40,10 @@ def run(options: argparse.Namespace) -> None:
     print(
         f"{tracked} of {len(outcomes)} videos have tracks in {options.output}{earlier}.", flush=True
     )
+    tracks = (each.track for each in outcomes if each.track)
+    ranges = [(each, path) for path in tracks for each in doubtful(read_track(path))]
+    ranges.sort(key=lambda pair: pair[0].confidence)
+    folder = options.output.resolve()
+    for line in summary((f"{p.relative_to(folder)}, {r.target}", r.frames) for r, p in ranges):
+        print(line, flush=True)
     report_faults([f"{each.video}: {each.fault}" for each in outcomes if each.fault])

@@ -39,6 +39,9 @@ def add_to(add_parser: AddParser) -> None:
     parser.add_argument("-o", "--output", type=Path, help="the CSV (default: standard output)")
     parser.add_argument("--render", type=Path, help="also draw the track in this .mp4 or .webm")
     parser.add_argument(
+        "--show-distractors", action="store_true", help="draw the look-alikes that are followed too"
+    )
+    parser.add_argument(
         "--export",
         action="append",
         default=[],
@@ -63,6 +66,7 @@ def run(options: argparse.Namespace) -> None:
     from keepsight.formats.classes import check_listed, read_classes
     from keepsight.formats.export import check_export, export
     from keepsight.formats.track_file import Row
+    from keepsight.jobs.doubts import Doubts, summary
     from keepsight.jobs.outputs import ends_job, track_to_files
     from keepsight.jobs.pipeline import Job
     from keepsight.jobs.targets import Target, parse_frames, parse_targets, within
@@ -77,6 +81,8 @@ def run(options: argparse.Namespace) -> None:
         )
     if options.images and (live or not options.export):
         options.refuse("--images needs --export, and a video file or a folder of pictures")
+    if options.show_distractors and not options.render:
+        options.refuse("--show-distractors needs --render")
     frames = None if options.frames is None else parse_frames(options.frames)
     config = TrackerConfig.of(**method_options(options))
     video = read_stream(options.video) if live else read_video(options.video)
@@ -101,12 +107,18 @@ def run(options: argparse.Namespace) -> None:
         check_export(form, path, filter(None, inputs))
     check_apart([path for _, path in options.export], files)
 
-    job, rows = Job(video, targets, frames, config), list[Row]()
+    job, rows, doubts = Job(video, targets, frames, config), list[Row](), Doubts()
+
+    def keep(final: list[Row]) -> None:
+        doubts.add(final)
+        if options.export:
+            rows.extend(final)
+
     stopped: BaseException | None = None
     try:
-        track_to_files(job, table, options.render, rows.extend if options.export else len)
+        track_to_files(job, table, options.render, keep, distractors=options.show_distractors)
     except (DamagedVideoError, KeyboardInterrupt) as error:
-        if not rows or not ends_job(job, error):
+        if job.size is None or not ends_job(job, error):
             raise
         stopped = error
     for form, path in options.export:
@@ -121,5 +133,7 @@ def run(options: argparse.Namespace) -> None:
             class_numbers=numbers,
         )
         print(done, file=sys.stderr)
+    for line in summary(each[:2] for each in doubts.worst_first()):
+        print(line, file=sys.stderr)
     if stopped:
         raise stopped

@@ -31,6 +31,10 @@ class Box(NamedTuple):
         return self.x + self.width / 2, self.y + self.height / 2
 
     @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
     def size(self) -> float:
         """One length for the box: a square's side, and enough for a crop to hold a thin box."""
         return size_of(self.width, self.height)
@@ -38,6 +42,20 @@ class Box(NamedTuple):
     def towards(self, other: Box, share: float) -> Box:
         """The box that is this share of the way to the other."""
         return Box(*(own + share * (end - own) for own, end in zip(self, other, strict=True)))
+
+    def moved(self, way: complex) -> Box:
+        """The box after a move whose real part is across, and imaginary part down."""
+        return Box(self.x + way.real, self.y + way.imag, self.width, self.height)
+
+    def shared_area(self, other: Box) -> float:
+        across = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        down = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        return across * down if across > 0 and down > 0 else 0.0
+
+    def overlap(self, other: Box) -> float:
+        """Intersection over union. For two boxes this is far quicker than the arrays' `overlap`."""
+        shared = self.shared_area(other)
+        return shared and shared / (self.area + other.area - shared)
 
 
 def size_of[Lengths: Any](width: Lengths, height: Lengths) -> Lengths:

@@ -1,7 +1,7 @@
 """What a tracker says about one frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -33,11 +33,18 @@ class Estimate:
     network: Opinion | None = None
     motion: Opinion | None = None
     """With `network`, the two answers that `siamrpn-kalman` fused."""
+    distractors: tuple[Box, ...] = field(default=(), compare=False, repr=False)
+    """The look-alikes that `default` is following, so as not to take them for the target."""
 
     @classmethod
     def given(cls, box: Box) -> Self:
         """For a frame where the user gave the box."""
         return cls(box, 1.0, Status.TRACKING)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the status is `tracking`, with a confidence of a half or more."""
+        return self.status is Status.TRACKING and self.confidence >= 0.5
 
 
 def logistic(log_odds: float) -> float:

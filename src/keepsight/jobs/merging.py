@@ -1,6 +1,6 @@
 """The third stage of a job: one track from all of a target's passes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight.core.box import overlap
+from keepsight.core.box import Box, overlap
 from keepsight.core.estimate import Estimate
 from keepsight.core.kalman import wrap
 from keepsight.formats.track_file import ABSENT, Row
@@ -47,6 +47,16 @@ class Track:
         result.reached = step * max(step * result.reached, min(step * frame, step * each.end))
         if estimate:
             result.estimates[frame] = estimate
+
+    def amend(self, each: Pass, estimates: Mapping[int, Estimate]) -> None:
+        """Replace some of a pass's estimates, before any of them is merged."""
+        self.results[each].estimates.update(estimates)
+
+    def trusted_box(self, frame: int) -> Box | None:
+        """The given box, or that of a trusted estimate."""
+        estimate = None if self.plan.target.is_absent(frame) else self.estimate(frame)
+        trusted = estimate.box if estimate and estimate.trusted else None
+        return self.plan.target.boxes.get(frame) or trusted
 
     def pending(self) -> list[Pass]:
         """The passes that have frames left."""

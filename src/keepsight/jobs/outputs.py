@@ -57,11 +57,12 @@ def track_to_files(
     keep: Callable[[list[Row]], object] = len,
     *,
     quiet: bool = False,
+    distractors: bool = False,
 ) -> None:
     """Write the track to `table`, or to standard output, and draw it in the video `render`.
 
     No file is made until there is a row to write, and none is replaced until the job has ended.
-    `keep` is also given each frame's rows.
+    `keep` is also given each frame's rows. With `distractors`, the render shows them too.
     """
     check_files(table, render)
     if table is None and isinstance(sys.stdout, io.TextIOWrapper):
@@ -69,7 +70,7 @@ def track_to_files(
     drafts = Drafts()
     try:
         with ExitStack() as stack:
-            renderer = render and _Render(job.video, render, drafts, stack)
+            renderer = render and _Render(job.video, render, drafts, stack, distractors)
             # Rows on a terminal are their own progress report.
             hidden = quiet or (table is None and sys.stdout.isatty()) or None
             bar = stack.enter_context(tqdm(total=job.work, unit=" frames", disable=hidden))
@@ -123,12 +124,14 @@ def _whole_rows(path: Path) -> Iterator[TextIO]:
 class _Render:
     """A video with the rows drawn on it. Its file is made at the first frame."""
 
-    def __init__(self, video: Video, path: Path, drafts: Drafts, stack: ExitStack) -> None:
+    def __init__(
+        self, video: Video, path: Path, drafts: Drafts, stack: ExitStack, distractors: bool
+    ) -> None:
         from keepsight.rendering.overlay import Overlay
         from keepsight.video.encoding import VideoWriter, check_video_name
 
         check_video_name(path)
-        self._video, self._stack, self._overlay = video, stack, Overlay()
+        self._video, self._stack, self._overlay = video, stack, Overlay(distractors=distractors)
         self._open = lambda: stack.enter_context(
             VideoWriter(drafts.place_for(path), video.rate, video.pixel_aspect)
         )
@@ -147,5 +150,6 @@ class _Render:
         time = float(frame.number / video.rate) if frame.time is None else frame.time
         if self._writer is None:
             self._writer, self._origin = self._open(), time
-        self._overlay.draw(frame.pixels, [row for row in rows if not row.absent])
-        self._writer.write(frame.pixels, time - self._origin)
+        pixels = frame.pixels.copy()  # as a backward check may yet need the frame
+        self._overlay.draw(pixels, [row for row in rows if not row.absent])
+        self._writer.write(pixels, time - self._origin)

@@ -6,10 +6,16 @@ Each stage reads what the one before gave, and changes none of it. `Pipeline` jo
 for a job and for the labelling page alike. `Job` drives it through a video, and gives final rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from keepsight.core.box import Box, overlap
+from keepsight.core.estimate import Status
 from keepsight.errors import DamagedVideoError, InputError
+from keepsight.exclusion import SAME_OBJECT
 from keepsight.formats.track_file import LAST_FRAME, Row
 from keepsight.jobs.merging import PassResult, Track
 from keepsight.jobs.planning import Origin, Pass, Plan
@@ -25,6 +31,7 @@ class Pipeline:
     def __init__(self, video: Video, config: TrackerConfig) -> None:
         self.runner = Runner(video, config)
         self.tracks: dict[int, Track] = {}
+        self._exclusive = getattr(config, "method", None) == "default"
 
     def plan(
         self,
@@ -46,12 +53,46 @@ class Pipeline:
 
     def run(self, frames: range) -> Iterator[Step]:
         """Run the unfinished passes that go the way of these frames, and are due on one."""
-        return self.runner.run(self.pending(frames.step), frames)
+        return self.runner.run(self.pending(frames.step), frames, self._held)
 
     def merge(self, step: Step) -> None:
         """Add a step's estimates to the tracks."""
         for each, estimate in step.estimates.items():
             self.tracks[each.origin.target].add(each, step.number, estimate)
+        for each, amended in step.amended.items():
+            self.tracks[each.origin.target].amend(each, amended)
+
+    def exclusive(self, rows: list[Row]) -> list[Row]:
+        """One frame's rows, with no two trusted on one object unless they were given so.
+
+        Passes keep off each other, but those of two directions can still meet. The target whose
+        given box is nearer in time then keeps the object.
+        """
+        sure = [row for row in rows if row.estimate.trusted]
+        if len(sure) < 2 or not self._exclusive:
+            return rows
+        boxes = np.array([row.estimate.box for row in sure])
+        targets = {track.plan.target.name: track.plan.target for track in self.tracks.values()}
+        beaten = set()
+        for one, other in np.argwhere(np.triu(overlap(boxes[:, None], boxes), 1) > SAME_OBJECT):
+            pair = targets[sure[one].target], targets[sure[other].target]
+            if not _given_together(*pair):
+                weaker = max(pair, key=lambda each: min(abs(n - sure[0].frame) for n in each.boxes))
+                beaten.add(weaker.name)
+        return [_occluded(row) if row.target in beaten and not row.given else row for row in rows]
+
+    def _held(self, frame: int, running: Container[int]) -> dict[int, Box]:
+        """The given and the trusted boxes in this frame, of the targets that are not running."""
+        idle = ((n, track) for n, track in self.tracks.items() if n not in running)
+        return {n: box for n, track in idle if (box := track.trusted_box(frame))}
+
+
+def _given_together(one: Target, other: Target) -> bool:
+    return any(box.shared_area(other.boxes[n]) for n, box in one.boxes.items() if n in other.boxes)
+
+
+def _occluded(row: Row) -> Row:
+    return row._replace(estimate=replace(row.estimate, confidence=0.0, status=Status.OCCLUDED))
 
 
 class FrameRows(NamedTuple):
@@ -107,7 +148,8 @@ class Job:
                     self._times[frame.number] = frame.time
                     on_frame()
                     if frames.step > 0:
-                        final = min(track.last_final(frame.number) for track in self._tracks)
+                        settled = frame.number if step.unsettled is None else step.unsettled - 1
+                        final = min(track.last_final(settled) for track in self._tracks)
                         yield from self._rows_up_to(final, frame)
         yield from self._rows_up_to(self._frames[-1]) if self._seeks else self.unfinished()
         if damage:
@@ -127,7 +169,10 @@ class Job:
             else:
                 continue
             if rows := [row for track in self._tracks if (row := track.pop_row(number, time))]:
-                yield FrameRows(rows, frame if frame and frame.number == number else None)
+                yield FrameRows(
+                    self._pipeline.exclusive(rows),
+                    frame if frame and frame.number == number else None,
+                )
 
     def _checked(self, frames: range) -> range:
         """The frames, cut to the video's length where it is known. They must hold every box."""

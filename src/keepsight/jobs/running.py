@@ -1,12 +1,15 @@
 """The second stage of a job: running the passes of one direction together, frame by frame."""
 
 import heapq
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from keepsight.core.estimate import Estimate
+from keepsight.core.box import Box
+from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import DamagedVideoError, InputError
+from keepsight.exclusion import Exclusion
+from keepsight.jobs.checking import BackwardCheck, Record
 from keepsight.jobs.planning import Origin, Pass
 from keepsight.jobs.targets import joined, range_at
 from keepsight.tracker import Tracker, TrackerConfig
@@ -23,13 +26,28 @@ class Step(NamedTuple):
     number: int
     frame: VideoFrame | None  # None in a run's closing step
     estimates: Mapping[Pass, Estimate | None]  # for each pass that has now gone past `number`
+    amended: Mapping[Pass, Mapping[int, Estimate]]  # what replaces estimates of earlier frames
+    unsettled: int | None = None  # the earliest frame of the run that may still be amended
     damage: str | None = None  # in the closing step, what did not decode
+
+
+type Held = Callable[[int, Container[int]], dict[int, Box]]
+"""For a frame, the boxes that are known of all targets but these, by id."""
 
 
 @dataclass
 class _State:
     due: int  # the frame that the pass needs next
+    box: Box | None  # where its target was last in view, if that was in its last frame
     tracker: Tracker | None = None
+    check: BackwardCheck | None = None
+
+    def finish_check(self) -> dict[int, Estimate]:
+        """What a check that is still open amends."""
+        if not (self.check and self.tracker):
+            return {}
+        amended, self.tracker = self.check.finish(self.tracker)
+        return amended
 
 
 class Runner:
@@ -38,6 +56,7 @@ class Runner:
     def __init__(self, video: Video, config: TrackerConfig) -> None:
         self._video, self._config = video, config
         self._states: dict[Origin, _State] = {}
+        self._exclusions = {1: Exclusion(), -1: Exclusion()}  # by direction
 
     def due(self, each: Pass) -> int:
         """The frame that the pass needs next."""
@@ -59,7 +78,7 @@ class Runner:
             needed.append(range(low, high + 1))
         return [frames[::step] for frames in joined(needed, _WORTH_A_SEEK)[::step]]
 
-    def run(self, passes: Iterable[Pass], frames: range) -> Iterator[Step]:
+    def run(self, passes: Iterable[Pass], frames: range, held: Held) -> Iterator[Step]:
         """Decode the frames once, for all these passes, which go their way.
 
         There is a step for each frame that decodes, and a closing one. A pass that is due on a
@@ -73,44 +92,80 @@ class Runner:
                 due = []
                 while waiting and waiting[0][0] <= frame.number * step:
                     due.append(heapq.heappop(waiting)[1:])
-                estimates = self._track(frame, [each for _, each in due])
+                done = self._track(frame, [each for _, each in due], held)
                 for n, each in due:
                     if self._move_past(each, frame.number):
                         heapq.heappush(waiting, (self.due(each) * step, n, each))
-                yield Step(frame.number, frame, estimates)
+                yield done._replace(unsettled=self._unsettled(done.estimates, step))
         except DamagedVideoError as error:
             damage = str(error)
         missed = [each for *_, each in waiting if self.due(each) in frames]
+        amended = {}
         for each in missed:
             if each.origin not in self._states:
                 cause = f" ({damage})" if damage else ""
                 raise InputError(
                     f"frame {each.origin.frame} is damaged; give the box on another{cause}"
                 )
+            amended[each] = self._states[each.origin].finish_check()
             self._move_past(each, frames[-1])
-        yield Step(frames[-1], None, dict.fromkeys(missed), damage)
+        yield Step(frames[-1], None, dict.fromkeys(missed), amended, damage=damage)
 
-    def _track(self, frame: VideoFrame, passes: list[Pass]) -> dict[Pass, Estimate | None]:
-        """Give a frame to all the passes that are due on it. No other place updates a tracker."""
+    def _unsettled(self, passes: Iterable[Pass], step: int) -> int | None:
+        checks = (state.check for each in passes if (state := self._states.get(each.origin)))
+        frames = (check.unsettled for check in checks if check)
+        return min((n for n in frames if n is not None), key=lambda n: n * step, default=None)
+
+    def _track(self, frame: VideoFrame, passes: list[Pass], held: Held) -> Step:
+        """Give a frame to all the passes that are due on it, which keep off each other."""
+        number, states = frame.number, self._states
         estimates: dict[Pass, Estimate | None] = dict.fromkeys(passes)
+        if not passes:
+            return Step(number, frame, estimates, {})
+        step = passes[0].origin.step
+        running = {
+            each.origin.target: (each, state, state.tracker)
+            for each in passes
+            if (state := states.get(each.origin)) and state.tracker and each.covers(number)
+        }
+        fixed, exclusion = held(number, running), self._exclusions[step]
         for each in passes:
-            if (state := self._states.get(each.origin)) is None:
-                self._states[each.origin] = self._begin(each, frame)
-            elif state.tracker and each.covers(frame.number):
-                time = None if frame.time is None else frame.time * each.origin.step
-                try:
-                    estimates[each] = state.tracker.update(frame.pixels, time=time)
-                except InputError as error:
-                    raise InputError(f"frame {frame.number}: {error}") from error
-        return estimates
+            if each.origin not in states:
+                states[each.origin] = self._begin(each, frame)
+                tracked = {n: state.box for n, (_, state, _) in running.items() if state.box}
+                exclusion.give(each.origin.target, each.origin.box, fixed, tracked)
+
+        trackers = {n: tracker for n, (*_, tracker) in running.items()}
+        time = None if frame.time is None else frame.time * step
+        try:
+            found = exclusion.update(trackers, frame.pixels, time, fixed)
+        except InputError as error:
+            raise InputError(f"frame {number}: {error}") from error
+        seen = fixed | {n: each.box for n, each in found.items() if each.status is Status.TRACKING}
+        amended = {}
+        for n, (each, state, tracker) in running.items():
+            estimates[each], state.box = found[n], seen.get(n)
+            if state.check:
+                amended[each], state.tracker = state.check.add(
+                    Record(frame, found[n], seen), tracker
+                )
+                if not each.covers(number + step):
+                    amended[each] |= state.finish_check()
+        return Step(number, frame, estimates, amended)
 
     def _begin(self, each: Pass, frame: VideoFrame) -> _State:
-        if frame.number != (first := each.origin.frame):
+        target, first, box, step, _ = each.origin
+        if frame.number != first:
             raise InputError(
                 f"frame {first} is damaged; give the box on another, such as {frame.number}"
             )
-        tracker = None if each.end == first else self._config(frame.pixels, each.origin.box)
-        return _State(first, tracker)
+        if each.end == first:
+            return _State(first, box)
+        state = _State(first, box, tracker := self._config(frame.pixels, box))
+        if tracker.identity and tracker.settings.check_backwards and not self._video.live:
+            state.check = BackwardCheck(self._config, self._exclusions[step], target)
+            state.check.add(Record(frame, Estimate.given(box), {}), tracker)
+        return state
 
     def _move_past(self, each: Pass, frame: int) -> bool:
         """Set the frame that is due after this one, and say whether there is one."""

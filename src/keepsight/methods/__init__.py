@@ -8,6 +8,7 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate
 from keepsight.core.frame import Frame
 from keepsight.core.runtime import Runtime
+from keepsight.core.taken import Taken
 from keepsight.errors import InputError
 from keepsight.methods import default
 from keepsight.methods.kcf import method as kcf
@@ -21,6 +22,27 @@ class MethodTracker(Protocol):
 
     def update(self, frame: Frame, step: float) -> Estimate:
         """`step` is the time since the last frame, in nominal frames."""
+
+
+class IdentityTracker(MethodTracker, Protocol):
+    """A method that keeps identities apart. Its update has two halves, and can be checked."""
+
+    alarm: bool  # whether the last frame was one in which it may have slipped
+
+    def claim(self, frame: Frame, step: float) -> float:
+        """Search, and say how strong the claim on the best candidate is."""
+
+    def settle(self, frame: Frame, taken: Taken) -> Estimate:
+        """Finish the update, on none of the taken boxes."""
+
+    def confirm(self) -> None:
+        """Drop any doubt, because a check has passed."""
+
+    def distrust(self) -> None:
+        """Hold a grave doubt, because a check has failed."""
+
+    def rewind(self, frame: Frame, box: Box) -> None:
+        """Go on from this box in an earlier frame, with all that has been learnt."""
 
 
 class Method(NamedTuple):

@@ -16,6 +16,7 @@ from keepsight.formats.track_file import Row
 
 _BGR = {Status.TRACKING: (90, 230, 60), Status.OCCLUDED: (0, 190, 255), Status.LOST: (90, 90, 255)}
 _NETWORK_BGR, _MOTION_BGR = (255, 220, 0), (255, 80, 255)
+_DISTRACTOR_BGR = (230, 230, 230)
 _TRAIL_FRAMES = 40
 
 type _Trail = deque[tuple[float, float]]
@@ -24,26 +25,30 @@ type _Trail = deque[tuple[float, float]]
 class Overlay:
     """Draws a track's rows, frame by frame, and keeps each target's trail."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, distractors: bool = False) -> None:
+        self._distractors = distractors
         self._trails = defaultdict[str, _Trail](lambda: deque(maxlen=_TRAIL_FRAMES))
 
     def draw(self, pixels: NDArray[np.uint8], rows: Iterable[Row]) -> None:
         """Draw on a BGR frame, in place."""
         for row in rows:
             self._trails[row.target].append(row.estimate.box.centre)
-            _draw_target(pixels, row, np.array(self._trails[row.target]))
+            others = row.estimate.distractors if self._distractors else ()
+            _draw_target(pixels, row, np.array(self._trails[row.target]), others)
 
 
-def _draw_target(pixels: NDArray[np.uint8], row: Row, trail: NDArray[np.float64]) -> None:
+def _draw_target(
+    pixels: NDArray[np.uint8], row: Row, trail: NDArray[np.float64], distractors: Iterable[Box]
+) -> None:
     height, width = pixels.shape[:2]
     box, colour = row.estimate.box, _BGR[row.estimate.status]
     line = max(1, round(min(height, width) / 240))
     text = f"{row.target[:40]}: {row.estimate.status} {row.estimate.confidence:.1f}"
     network, motion = row.estimate.network, row.estimate.motion
-    outlines = [(box, colour, line)]
+    thin = (line + 1) // 2
+    outlines = [*((each, _DISTRACTOR_BGR, thin) for each in distractors), (box, colour, line)]
     if network and motion:  # thinner, and under the box that fuses them
         text += f" k2 {motion.confidence:.1f}"
-        thin = (line + 1) // 2
         outlines[:0] = [(network.box, _NETWORK_BGR, thin), (motion.box, _MOTION_BGR, thin)]
     tag = _tag(text, 7 + 4 * line, colour)
     tag_corner = np.clip(

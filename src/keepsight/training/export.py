@@ -10,7 +10,6 @@ from torch import nn
 
 from keepsight.core.model import pack_model
 from keepsight.files import write_atomically
-from keepsight.methods.default.grid import STRIDE
 from keepsight.training.checkpoint import Checkpoint
 from keepsight.training.networks.base import Network, Pass
 
@@ -34,10 +33,10 @@ def export(checkpoint: Checkpoint, path: Path) -> None:
 
 
 def _graph(network: Network, part: Pass) -> bytes:
-    module, (_, example, inputs, outputs, any_side) = _Module(network, part), part
+    module, (_, example, inputs, outputs, side_step) = _Module(network, part), part
     shapes = torch.export.ShapesCollection()
-    if any_side:
-        side = STRIDE * torch.export.Dim("cells", min=4, max=64)
+    if side_step:
+        side = side_step * torch.export.Dim("cells", min=4, max=64)
         shapes[example[0]] = {2: side, 3: side}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -46,7 +45,7 @@ def _graph(network: Network, part: Pass) -> bytes:
             example,
             input_names=inputs,
             output_names=outputs,
-            dynamic_shapes=shapes.dynamic_shapes(module, example) if any_side else None,
+            dynamic_shapes=shapes.dynamic_shapes(module, example) if side_step else None,
             opset_version=18,
             dynamo=True,
             verbose=False,
@@ -55,11 +54,13 @@ def _graph(network: Network, part: Pass) -> bytes:
     model = program.model_proto
     graph = model.graph
     del graph.value_info[:]
-    if any_side:
+    if side_step:
         for dimension in graph.input[0].type.tensor_type.shape.dim[2:]:
             dimension.dim_param = "side"
         for output in graph.output:
-            output.type.tensor_type.shape.dim[1].Clear()
+            for dimension in output.type.tensor_type.shape.dim:
+                if dimension.dim_param:
+                    dimension.Clear()
     # The exporter notes stack traces, which hold the paths of the machine that trained.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")

@@ -1,6 +1,6 @@
 """The crops and the grid of cells that the `default` network is trained and run on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from keepsight.core.box import Box
 
 STRIDE = 16
+SEARCH_SIDES = {"small": 96, "middle": 128, "large": 160}  # unless a model has its own
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,6 @@ class Grid:
     template: int = 80
     search: int = 160
     target: float = 45.0
-
-    @cached_property
-    def narrow(self) -> Grid:
-        """The next smaller search, which is enough while the target is easier."""
-        return replace(self, search=self.search - 2 * STRIDE)
 
     @property
     def cells(self) -> int:

@@ -9,7 +9,7 @@ Matrix = NDArray[np.float32]
 class OnlineRidge:
     """Ridge regression from features (samples, channels) to goals (samples, outputs).
 
-    It keeps running sums, in which the first lesson always has the share `anchor`.
+    It keeps running sums, in which the first frame always has the share `anchor`.
     """
 
     def __init__(self, features: Matrix, goals: Matrix, ridge: float, anchor: float) -> None:
@@ -19,7 +19,7 @@ class OnlineRidge:
         self._recent_share = 1 - anchor
         self.weights = self._solve()
 
-    def learn(self, features: Matrix, goals: Matrix, rate: float) -> None:
+    def update(self, features: Matrix, goals: Matrix, rate: float) -> None:
         self._recent += rate * (self._sums(features, goals) - self._recent)
         self.weights = self._solve()
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keepsight.core.settings import check_positive, check_shares
+from keepsight.core.settings import check_positive, check_shares, check_within
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,11 @@ class DefaultSettings:
     search_frame: bool = True
     tight_above: float = 0.9
     template_share: float = 0.5
+    distractors: int = 6
+    check_backwards: bool = True
 
     def __post_init__(self) -> None:
         check_positive(self, "window", "size_penalty", "learn_every", "lost_after")
         check_shares(self, "size_rate", "filter_rate", "motion", "learn_above", "narrow_above")
         check_shares(self, "tracking_above", "follow_above", "found_above", "tight_above")
-        check_shares(self, "template_share")
+        check_within(self, template_share=(0, 1), distractors=(0, 100))

@@ -13,14 +13,15 @@ _RATE = 0.3  # of the running mean of recent descriptions
 
 
 class Template:
-    """`parts` are the search graph's inputs."""
+    """`parts` are inputs of the search graph, with these `shapes`."""
 
     def __init__(self, graph: Graph, grid: Grid, stretch: float, frame: Frame, box: Box) -> None:
         self._graph, self._grid, self._stretch = graph, grid, stretch
+        self.shapes = graph.outputs
         self.parts = self._first = self._recent = self._describe(frame, box)
 
-    def learn(self, frame: Frame, box: Box, share: float) -> None:
-        """`share` is the recent frames'. The rest stays the first frame's, which is sure."""
+    def update(self, frame: Frame, box: Box, share: float) -> None:
+        """Blend this frame in. Recent frames get `share`, and the first frame the rest."""
         self._recent = _blend(self._recent, self._describe(frame, box), _RATE)
         self.parts = _blend(self._first, self._recent, share)
         for name, part in zip(self._graph.outputs, self.parts, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from keepsight.training.networks.base import Network
 from keepsight.training.networks.default import DefaultNetwork
+from keepsight.training.networks.refined import RefinedNetwork
 from keepsight.training.networks.siamfc import CFNet, SiamFC
 from keepsight.training.networks.siamrpn import SiamRPN
 from keepsight.training.networks.stages import FilterReferences, MultiDomain, References
@@ -26,4 +27,6 @@ def build_network(
     """With `pretrained`, a MobileNet backbone starts from ImageNet's weights."""
     if stage == "domains":
         return MultiDomain(preset, videos, pretrained=pretrained)
+    if preset == "refined":
+        return RefinedNetwork(preset, pretrained=pretrained)
     return _NETWORKS[method, stage](preset, pretrained=pretrained)

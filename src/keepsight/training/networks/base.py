@@ -23,7 +23,7 @@ class Pass(NamedTuple):
     example: tuple[Any, ...]
     inputs: Sequence[str]
     outputs: Sequence[str]
-    any_side: bool = False  # whether the first input's side is free, in steps of 16
+    side_step: int = 0  # if the first input's side is free, what it is a multiple of
 
 
 class Network(nn.Module, ABC):

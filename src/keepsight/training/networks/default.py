@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from keepsight.core.box import Box
 from keepsight.core.crop import Crops
-from keepsight.methods.default.grid import STRIDE, Grid
+from keepsight.methods.default.confidence import COEFFICIENTS
+from keepsight.methods.default.grid import SEARCH_SIDES, STRIDE, Grid
 from keepsight.training.data.batches import Batch
 from keepsight.training.data.scenes import Framing
 from keepsight.training.networks.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone
@@ -22,22 +23,32 @@ WIDTH = 96
 _COARSE_KEY, _FINE_KEY, FILTER_CHANNELS = 64, 32, 64
 
 
-class Template(NamedTuple):
+class TemplateFeatures(NamedTuple):
     """All that the search needs to know of the first frame."""
 
     coarse_keys: Tensor  # (batch, cells + 3, channels): each cell, inside, outside, centre
     fine_keys: Tensor  # (batch, points, channels): points that are fixed relative to the box
-    values: Tensor  # (batch, cells + 3, width): each key's looks and its place in the box
+    values: Tensor  # (batch, cells + 3, width): each key's appearance and its place in the box
     gate: Tensor  # (batch, width, 1, 1)
     size: Tensor  # (batch, 1, 2): the box's width and height in the crop
 
 
-def _rows(maps: Tensor) -> Tensor:
+class SearchMaps(NamedTuple):
+    """What a search gives, for each cell unless it says otherwise."""
+
+    trunk: Tensor
+    boxes: Tensor  # the centre's offset from the cell, and the size
+    features: Tensor  # the online filter's
+    fine: Tensor  # the backbone's features at stride 8
+    fine_match: Tensor  # at stride 8, the correlation with each of the template's points
+
+
+def as_rows(maps: Tensor) -> Tensor:
     """(batch, channels, height, width) as (batch, cells, channels)."""
     return maps.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-def _maps(rows: Tensor, like: Tensor) -> Tensor:
+def as_maps(rows: Tensor, like: Tensor) -> Tensor:
     return rows.unflatten(1, like.shape[2:]).permute(0, 3, 1, 2)
 
 
@@ -47,7 +58,7 @@ def _normalise(rows: Tensor) -> Tensor:
     return functional.layer_norm(rows, [channels], rows.new_full([channels], channels**-0.5))
 
 
-def _lattice(steps: Tensor) -> Tensor:
+def lattice(steps: Tensor) -> Tensor:
     """Every (x, y) with both from `steps`, row by row."""
     return torch.cartesian_prod(steps, steps).flip(1)
 
@@ -64,13 +75,12 @@ class DefaultNetwork(Network):
         self.grid = grid = Grid()
         # Tracking mostly uses the smaller searches, and so does training.
         self.framings = [
-            Framing(Crops(grid.template, each.search, grid.target), reach=0.5 * each.search - 19)
-            for each in (grid, grid.narrow, grid.narrow.narrow, grid.narrow)
+            Framing(Crops(grid.template, side, grid.target), reach=0.5 * side - 19)
+            for side in map(SEARCH_SIDES.__getitem__, ("large", "middle", "small", "middle"))
         ]
-        points = _lattice(torch.linspace(-0.5, 0.5, 6))
+        points = lattice(torch.linspace(-0.5, 0.5, 6))
         for name, constant in {
-            "template_cells": _lattice(torch.arange(0.5, grid.template, STRIDE))
-            - grid.template / 2,
+            "template_cells": lattice(torch.arange(0.5, grid.template, STRIDE)) - grid.template / 2,
             "box_points": points[points.abs().sum(1) < 0.99],  # a 6x6 lattice less its corners
         }.items():
             self.register_buffer(name, constant, persistent=False)
@@ -102,11 +112,12 @@ class DefaultNetwork(Network):
         self.score_filter = unit(2, 48, 3)
         self.score = nn.Sequential(nn.ReLU(), Block(48, 96), nn.ReLU(), nn.Conv2d(48, 1, 1))
 
-    def _embed(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _embed(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The appearance, the coarse and the fine keys, and the backbone's fine features."""
         fine, coarse = self.backbone(crops)
-        looks = self._merge_coarse(coarse) + self.merge_fine(fine)
-        context = functional.interpolate(self.fine_context(looks), scale_factor=2.0)
-        return looks, self.coarse_key(looks), self.fine_key(fine) + context
+        appearance = self._merge_coarse(coarse) + self.merge_fine(fine)
+        context = functional.interpolate(self.fine_context(appearance), scale_factor=2.0)
+        return appearance, self.coarse_key(appearance), self.fine_key(fine) + context, fine
 
     def _merge_coarse(self, coarse: Tensor) -> Tensor:
         """Standardising the weights, not the features, saves two passes over them."""
@@ -115,10 +126,10 @@ class DefaultNetwork(Network):
         bias = self.merge_coarse.bias - (weight * self.backbone.mean).sum((1, 2, 3))
         return functional.conv2d(coarse, weight, bias)
 
-    def template(self, crops: Tensor, size: Tensor) -> Template:
+    def template(self, crops: Tensor, size: Tensor) -> TemplateFeatures:
         """Describe the target at the centre of each crop, whose box is `size`, (batch, 2)."""
-        looks, coarse, fine = self._embed(crops)
-        looks, coarse, size = _rows(looks), _rows(coarse), size[:, None]
+        appearance, coarse, fine, _ = self._embed(crops)
+        appearance, coarse, size = as_rows(appearance), as_rows(coarse), size[:, None]
         cover = ((size / 2 - self.template_cells.abs()) / STRIDE + 0.5).clamp(0, 1)
         inside = cover[..., 0] * cover[..., 1]
         centre = (self.template_cells.square().sum(1) / -(STRIDE**2)).exp().expand_as(inside)
@@ -135,38 +146,38 @@ class DefaultNetwork(Network):
             inside[..., None],
         ]
         shape = (size[:, 0] / self.grid.target).log()
-        summary = torch.cat([(pools[:, :1] @ looks)[:, 0], shape], 1)
+        summary = torch.cat([(pools[:, :1] @ appearance)[:, 0], shape], 1)
         gate, shift = self.modulation(summary).chunk(2, 1)
-        values = self.value(looks) + self.place(torch.cat(place, 2)) + shift[:, None]
-        return Template(
+        values = self.value(appearance) + self.place(torch.cat(place, 2)) + shift[:, None]
+        return TemplateFeatures(
             coarse_keys=_normalise(torch.cat([coarse, pools @ coarse], 1)),
-            fine_keys=_normalise(_rows(sampled)),
+            fine_keys=_normalise(as_rows(sampled)),
             values=torch.cat([values, pools @ values], 1),
             gate=1 + gate.tanh()[..., None, None],
             size=size,
         )
 
-    def search(self, crops: Tensor, template: Template) -> tuple[Tensor, Tensor, Tensor]:
-        """The trunk's output, each cell's offset and size, and the online filter's features."""
-        looks, coarse, fine = self._embed(crops)
-        coarse_match = _normalise(_rows(coarse)) @ template.coarse_keys.mT
-        fine_match = _normalise(_rows(fine)) @ template.fine_keys.mT
+    def search(self, crops: Tensor, template: TemplateFeatures) -> SearchMaps:
+        appearance, coarse, fine, early = self._embed(crops)
+        coarse_match = _normalise(as_rows(coarse)) @ template.coarse_keys.mT
+        fine_match = as_maps(_normalise(as_rows(fine)) @ template.fine_keys.mT, fine)
         attention = (coarse_match * self.sharpness.exp()).softmax(2)
         mixed = (
-            self.mix(looks * template.gate)
-            + self.mix_coarse(_maps(coarse_match, looks))
-            + self.mix_fine(_maps(fine_match, fine))
-            + _maps(attention @ template.values, looks)
+            self.mix(appearance * template.gate)
+            + self.mix_coarse(as_maps(coarse_match, appearance))
+            + self.mix_fine(fine_match)
+            + as_maps(attention @ template.values, appearance)
         )
         trunk = self.trunk(mixed.relu())
-        offset, growth = _rows(self.box(trunk)).chunk(2, 2)
+        offset, growth = as_rows(self.box(trunk)).chunk(2, 2)
         size = template.size * (growth / 2).clamp(-3, 3).exp()
         boxes = torch.cat([offset * STRIDE, size], 2)
-        return trunk, boxes, _normalise(_rows(self.filter_features(looks)))
+        features = _normalise(as_rows(self.filter_features(appearance)))
+        return SearchMaps(trunk, boxes, features, early, fine_match)
 
     def logits(self, trunk: Tensor, features: Tensor, weights: Tensor) -> Tensor:
         """Each cell's log odds against "not here", given the online filter's `weights`."""
-        response = self.score_filter(_maps(features @ weights, trunk))
+        response = self.score_filter(as_maps(features @ weights, trunk))
         return self.score(self.score_trunk(trunk) + response).flatten(1) * 2
 
     def solve_filter(self, features: Tensor, goals: Tensor) -> Tensor:
@@ -178,14 +189,17 @@ class DefaultNetwork(Network):
 
     def loss_and_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The score is the mean overlap of the best cell's box, where the target shows."""
+        template = self.template(batch.templates, batch.template_sizes)
+        template = TemplateFeatures(*(part.repeat_interleave(2, 0) for part in template))
+        loss, best = self.search_loss(batch, self.search(batch.searches, template))
+        return loss, mean_where(generalised_overlap(best, batch.boxes)[0], batch.present)
+
+    def search_loss(self, batch: Batch, maps: SearchMaps) -> tuple[Tensor, Tensor]:
+        """The loss on every cell's score and box, and the best cell's box as centre and size."""
         grid = replace(self.grid, search=batch.searches.shape[-1])
         anchors = batch.boxes.new_tensor(grid.anchors)
         goals = np.stack([grid.filter_goals(Box(*box)) for box in batch.taught.tolist()])
-
-        template = self.template(batch.templates, batch.template_sizes)
-        template = Template(*(part.repeat_interleave(2, 0) for part in template))
-        trunk, boxes, features = self.search(batch.searches, template)
-        boxes = boxes + anchors
+        trunk, boxes, features = maps.trunk, maps.boxes + anchors, maps.features
         # Each of a scene's two frames is searched with the filter that the other one taught.
         weights = self.solve_filter(features, anchors.new_tensor(goals))
         logits = self.logits(trunk, features, weights.unflatten(0, (-1, 2)).flip(1).flatten(0, 1))
@@ -195,31 +209,42 @@ class DefaultNetwork(Network):
         classes = torch.cat([(distance / -0.4).softmax(1) * present, 1 - present], 1)
         class_loss = functional.cross_entropy(functional.pad(logits, (0, 1)), classes)
 
-        overlap, generalised = generalised_overlap(boxes, truth)
+        _, generalised = generalised_overlap(boxes, truth)
         centre_error = ((boxes[..., :2] - truth[..., :2]) / grid.target).abs().sum(2)
         size_error = (boxes[..., 2:] / truth[..., 2:]).log().abs().sum(2)
         cell_loss = 2 * (1 - generalised) + 2 * centre_error + size_error
         box_loss = mean_where(cell_loss, (distance / -0.8).softmax(1) * present)
 
-        best = overlap.detach().gather(1, logits.argmax(1, keepdim=True))
-        return class_loss + 1.5 * box_loss, mean_where(best, present)
+        best = boxes.detach()[range(len(boxes)), logits.argmax(1)]
+        return class_loss + 1.5 * box_loss, best
+
+    def search_outputs(self, maps: SearchMaps, weights: Tensor) -> dict[str, Tensor]:
+        """The search graph's outputs, by name."""
+        odds = self.logits(maps.trunk, maps.features, weights).clamp(-30, 30).exp()
+        return {"odds": odds, "boxes": maps.boxes, "features": maps.features}
 
     def passes(self) -> dict[str, Pass]:
-        grid, parts = self.grid, [f"template_{name}" for name in Template._fields]
+        grid, parts = self.grid, [f"template_{name}" for name in TemplateFeatures._fields]
         first = (torch.zeros(1, 3, grid.template, grid.template), torch.full((1, 2), grid.target))
         later = (torch.zeros(1, 3, grid.search, grid.search), torch.zeros(FILTER_CHANNELS, 2))
         later += tuple(part.contiguous() for part in self.template(*first))  # type: ignore[assignment]
 
-        def search(crop: Tensor, weights: Tensor, *template: Tensor) -> tuple[Tensor, ...]:
-            trunk, boxes, features = self.search(crop, Template(*template))
-            return self.logits(trunk, features, weights).clamp(-30, 30).exp(), boxes, features
+        def named(crop: Tensor, weights: Tensor, *template: Tensor) -> dict[str, Tensor]:
+            return self.search_outputs(self.search(crop, TemplateFeatures(*template)), weights)
 
-        inputs, outputs = ["crop", "filter", *parts], ["odds", "boxes", "features"]
+        inputs, outputs = ["crop", "filter", *parts], list(named(*later))
         return {
             "template": Pass(lambda *x: tuple(self.template(*x)), first, ["crop", "size"], parts),
-            "search": Pass(search, later, inputs, outputs, any_side=True),
+            "search": Pass(
+                lambda *x: tuple(named(*x).values()), later, inputs, outputs, side_step=STRIDE
+            ),
         }
 
     def description(self) -> dict[str, object]:
-        ridge = self.log_ridge.exp().item()
-        return {"grid": asdict(self.grid), "ridge": ridge, "filter_channels": FILTER_CHANNELS}
+        return {
+            "grid": asdict(self.grid),
+            "searches": SEARCH_SIDES,
+            "ridge": self.log_ridge.exp().item(),
+            "filter_channels": FILTER_CHANNELS,
+            "confidence": COEFFICIENTS,
+        }

@@ -1,0 +1,122 @@
+"""Whether the object that is being followed is still the one that was given."""
+
+import math
+from collections import deque
+from enum import IntEnum
+
+from keepsight.methods.default.candidates import Candidate
+
+# These are all in the network's log odds.
+_SHORTFALL = 2.0  # how far under its usual level the target may come back
+_OVER_DISTRACTORS = 1.0  # how far over theirs it must, if it could be one
+_DISCOLOURING = 6.0  # the cost of colours that do not match at all
+_PATIENCE, _LEAST = 0.02, 3.5  # a doubt's bar falls by this much a frame, down to this
+_FLATTERY, _MOST_FLATTERY = 0.3, 1.5  # what one update adds to its object's, and all of them
+_HOPELESS = 3.0  # how far under a doubt's bar an object is not learnt from
+_CLEAR = 5.5  # the least that settles a grave doubt
+
+_USUAL_RATE, _LEVEL_RATE = 0.03, 0.3
+_GROWTH, _GROWTH_FRAMES, _SIZE_FRAMES = 1.5, 6, 60
+
+
+class Doubt(IntEnum):
+    """How the track may have broken, the mildest first."""
+
+    NONE = 0
+    HIDDEN = 1  # the target was out of view, and is back where it should be
+    CONTESTED = 2  # it may have changed places with a look-alike
+    GRAVE = 3  # the shot is another, or the box has suddenly grown
+
+
+class Identity:
+    """Holds a doubt from each break in the track until the object's appearance settles it.
+
+    What the tracker learns in the meantime is discounted, or a wrong object would come to look
+    right.
+    """
+
+    def __init__(self, first: Candidate) -> None:
+        self.doubt, self._doubted_for = Doubt.NONE, 0
+        self._usual, self._updates = min(first.log_odds, 5.0), 0
+        self._distractor = -math.inf  # the level of the strongest recent one
+        self._level = 0.0  # of the object in doubt
+        self._learnt = 0.0  # how much of that comes from what was learnt of it
+        self._sizes = deque([first.box.size], _SIZE_FRAMES)
+        self._outgrown: float | None = None  # the size before a sudden growth
+
+    @property
+    def margin(self) -> float:
+        """How far the object's log odds are over those that would settle the doubt."""
+        return self._level - self._learnt - self._bar(self.doubt) if self.doubt else math.inf
+
+    @property
+    def allows_learning(self) -> bool:
+        return self.doubt < Doubt.GRAVE and self.margin > -_HOPELESS
+
+    def question(self, doubt: Doubt) -> None:
+        self.doubt, self._doubted_for = max(doubt, self.doubt), 0
+
+    def settle(self) -> None:
+        self.doubt, self._outgrown, self._learnt = Doubt.NONE, None, 0.0
+
+    def note_update(self) -> None:
+        """The tracker has learnt from this frame, which flatters an object that is in doubt."""
+        if self.doubt:
+            self._learnt = min(self._learnt + _FLATTERY, _MOST_FLATTERY)
+
+    def dismiss(self) -> None:
+        """Keep no more of a doubt than a return to view calls for."""
+        self.doubt = min(self.doubt, Doubt.CONTESTED)
+
+    @staticmethod
+    def level_of(candidate: Candidate, discolouring: float) -> float:
+        """A candidate's log odds, less for unusual colours."""
+        return candidate.log_odds - _DISCOLOURING * discolouring
+
+    def is_clear(self, level: float, *, fast: bool) -> bool:
+        """Whether a candidate of this level is so like the target that it may have leapt there."""
+        bar = self._bar(Doubt.CONTESTED)
+        if fast:
+            return level >= bar
+        return not self.doubt and level >= max(bar, min(self._usual, _CLEAR) - 1)
+
+    def is_plausible(self, level: float, implausibility: float) -> bool:
+        """Whether a candidate of this level is worth taking up, at a place that is so unlikely."""
+        bar = self._bar(Doubt.CONTESTED) - 0.5
+        return level >= min(bar + implausibility, max(bar, self._usual - 1, _CLEAR - 0.5))
+
+    def observe(self, level: float, size: float, distractor: float) -> None:
+        """Take a frame in which the object is in view, with the strongest distractor's level."""
+        self._watch_growth(size)
+        if self.doubt:
+            self._doubted_for += 1
+            self._level += max(_LEVEL_RATE, 1 / self._doubted_for) * (level - self._level)
+            if self.margin >= 0:
+                self.settle()
+        else:
+            self._updates += 1
+            rate = max(_USUAL_RATE, 1 / (1 + self._updates))
+            self._usual += rate * (level - self._usual)
+            self._distractor = max(self._distractor - _PATIENCE, distractor)
+
+    def _bar(self, doubt: Doubt) -> float:
+        bar = self._usual - _SHORTFALL
+        if doubt == Doubt.GRAVE:
+            return max(self._usual, _CLEAR, self._distractor + _OVER_DISTRACTORS)
+        if self.doubt:
+            bar = max(bar - _PATIENCE * self._doubted_for, min(bar, _LEAST))
+        if doubt == Doubt.CONTESTED:
+            return max(bar, _LEAST, self._distractor + _OVER_DISTRACTORS)
+        return bar
+
+    def _watch_growth(self, size: float) -> None:
+        """A box that jumps far past its recent sizes may have grown from a part to the whole."""
+        sizes = self._sizes
+        sizes.append(size)
+        if self._outgrown and size < 1.3 * self._outgrown:
+            self.doubt, self._outgrown = Doubt.HIDDEN, None
+        elif not self.doubt and size > _GROWTH * sizes[-min(_GROWTH_FRAMES, len(sizes))]:
+            before = max(list(sizes)[: max(1, len(sizes) - _GROWTH_FRAMES + 1)])
+            if size > _GROWTH * before:
+                self._outgrown = before
+                self.question(Doubt.GRAVE)
