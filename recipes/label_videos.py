@@ -4,7 +4,8 @@ usage: python recipes/label_videos.py MASKS.jsonl DATA FOLDER...
 
 Each FOLDER lies in DATA and holds videos. DETR finds objects in one frame, and SAM 2.1 follows
 them. It needs `pip install transformers`, and downloads both models from huggingface.co. A second
-run goes on where the first stopped. `unpack_masks.py` turns the result into training data.
+run goes on where the first stopped. `prepare_data.py` turns the result, compressed by xz as
+`model-labelled.jsonl.xz`, into training data.
 """
 
 import json
@@ -60,7 +61,7 @@ def longest_shot(path: Path) -> dict[int, np.ndarray]:
             picture.thumbnail((WIDEST, WIDEST))
             frames[number] = np.asarray(picture)
     shots = Shots(Frame(frames[0], (0, 1, 2)))
-    cuts = np.cumsum([shots.changed(Frame(pixels, (0, 1, 2))) for pixels in frames.values()])
+    cuts = np.cumsum([bool(shots.cut(Frame(pixels, (0, 1, 2)))) for pixels in frames.values()])
     runs = groupby(zip(frames, cuts, strict=True), key=lambda pair: pair[1])
     shot = max(([number for number, _ in run] for _, run in runs), key=len)
     return {n: frames[n] for n in shot[:: 1 + (len(shot) >= 2 * LONGEST)][:LONGEST]}

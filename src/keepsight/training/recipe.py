@@ -9,7 +9,7 @@ from keepsight.errors import InputError
 
 _SECOND_PAPERS = ("mobile", "shallow", "vgg-m")
 PRESETS = {
-    "default": ("mobile",),
+    "default": ("mobile", "refined"),
     "siamrpn": ("mobile", "alexnet"),
     "siamfc": _SECOND_PAPERS,
     "cfnet": _SECOND_PAPERS,

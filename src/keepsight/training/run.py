@@ -8,11 +8,12 @@ import torch
 
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
+from keepsight.files import check_replaceable, write_atomically
 from keepsight.methods import METHODS
 from keepsight.training.checkpoint import Checkpoint, load_checkpoint
 from keepsight.training.data.batches import make_batch
-from keepsight.training.data.pack import load_pack
-from keepsight.training.data.sheet import draw_sheet
+from keepsight.training.data.pack import LAYOUT, load_pack
+from keepsight.training.data.sheet import draw_sheet, is_sheet, sheet_bytes
 from keepsight.training.data.training_set import TrainingSet
 from keepsight.training.export import export
 from keepsight.training.loop import Run
@@ -35,9 +36,11 @@ def resolve_recipe(settings: Mapping[str, object], start: str | None) -> Recipe:
     return changed(Recipe(origin.method, origin.preset, rate=4e-4, backbone_rate=1e-4), settings)
 
 
-def load_training_sets(sources: Sources, folder: Path) -> tuple[TrainingSet, TrainingSet]:
+def load_training_sets(
+    sources: Sources, folder: Path, layout: int = LAYOUT
+) -> tuple[TrainingSet, TrainingSet]:
     """The tracks to train on, and those held out."""
-    packs = [load_pack(root.resolve(), folder.resolve() / "packs") for root in sources]
+    packs = [load_pack(root.resolve(), folder.resolve() / "packs", layout) for root in sources]
     shares = [
         share or pack.tracks[-1].stop ** 0.5
         for pack, share in zip(packs, sources.values(), strict=True)
@@ -49,13 +52,12 @@ def save_sheet(sources: Sources, folder: Path, recipe: Recipe, path: Path) -> No
     """Draw sample pairs in the picture `path`."""
     if not is_picture(path):
         raise InputError(f"the name of the sheet {path} must end in .png or .jpg")
-    if path.exists() and any(path.resolve().is_relative_to(root.resolve()) for root in sources):
-        raise InputError(f"writing {path} would overwrite a picture among the data")
+    check_replaceable(path, "a sheet", is_sheet)
     training_set, _ = load_training_sets(sources, folder)
-    path.parent.mkdir(parents=True, exist_ok=True)
     framing = build_network(recipe.method, recipe.preset).framings[0]
     framing = framing._replace(references=recipe.stage == "references")
-    draw_sheet(make_batch(framing, recipe.frame_gap, training_set, 48, [0])).save(path)
+    sheet = draw_sheet(make_batch(framing, recipe.frame_gap, training_set, 48, [0]))
+    write_atomically(path, sheet_bytes(sheet, path.suffix))
 
 
 def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = None) -> Path | None:
@@ -77,9 +79,10 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
     with join_process_group() as group:
         if recipe.batch < 2 * group.size:
             raise InputError(f"batch must be {2 * group.size} or more for {group.size} processes")
-        checkpoint = None
+        checkpoint, layout = None, LAYOUT
         if resumable.exists():
             checkpoint = load_checkpoint(resumable)
+            layout = checkpoint.run.get("pack_layout", 1)
             if _bundled_name(origin) and _inherits_preset(recipe, checkpoint, start):
                 # Since the run began, a release may have bundled weights of another preset.
                 recipe = replace(recipe, preset=checkpoint.preset)
@@ -88,13 +91,14 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
         elif origin:
             checkpoint = replace(load_checkpoint(origin), run={})
         with group.main_first():
-            training_set, validation_set = load_training_sets(sources, folder)
+            training_set, validation_set = load_training_sets(sources, folder, layout)
         if recipe.stage == "domains":
             if not training_set.videos:
                 raise InputError("the domains stage needs labelled videos, and these are stills")
             validation_set = training_set  # a video that is held out has no branch
         network, checkpoint = _start(checkpoint, recipe, training_set)
-        run = Run(network, replace(checkpoint, run={**checkpoint.run, "plan": plan}), recipe, group)
+        facts = {**checkpoint.run, "plan": plan, "pack_layout": layout}
+        run = Run(network, replace(checkpoint, run=facts), recipe, group)
         run.train(training_set, validation_set, resumable)
     if not group.is_main:
         return None
@@ -162,6 +166,9 @@ def _start(
         resumed = network if given.run else build_network(method, preset)
         given.fill(network, resumed.state_dict())
         return network, given
+    if given.method == method == "default":  # one preset adds layers to the other
+        given.fill(network, network.state_dict().keys() & given.groups["network"].keys())
+        return network, replace(fresh, pairs_seen=given.pairs_seen)
     # `siamfc` and `cfnet` have the same layers; other methods have only a backbone in common.
     twins = {given.method, method} == {"siamfc", "cfnet"} and given.preset == preset
     shared = ("backbone.", "neck.") if twins else "backbone."

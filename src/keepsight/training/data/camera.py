@@ -1,5 +1,6 @@
 """What light and cameras do to a picture."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -27,6 +28,7 @@ class Camera:
     resolution: float  # the footage's pixels for each pixel of the crop
     noise: float
     flicker: float  # how much the light changes from frame to frame
+    exposure_swing: float = 0.0  # the most that the log of a frame's exposure may differ
 
     @classmethod
     def random(cls, rng: Generator) -> Self:
@@ -51,6 +53,8 @@ class Camera:
         tint = 0.06 * self.flicker if self.saturation else 0
         gain = self.gain if self.saturation else self.gain.mean()
         gain = gain * random_gain(rng, 0.22 * self.flicker, tint)
+        if self.exposure_swing:
+            gain = gain * math.exp(rng.uniform(-self.exposure_swing, self.exposure_swing))
         contrast = self.contrast * rng.lognormal(0, 0.12 * self.flicker)
         colours = torch.eye(3) * self.saturation + (1 - self.saturation) / 3
         canvas = (colours * gain[:, 0] * contrast @ canvas.flatten(1)).view(canvas.shape)

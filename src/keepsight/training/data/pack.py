@@ -25,12 +25,17 @@ from keepsight.files import file_stamps, write_atomically
 from keepsight.training.data.sources import read_source
 from keepsight.training.data.sources.labels import Label, Labelled, files_under
 
-_LAYOUT = 1  # raise it when a pack's content changes, so that cached packs are made again
+LAYOUT = 2
+"""Raise it when a pack's content changes. A run keeps the layout that it started with.
+
+Layout 1 has no frame numbers, so a gap counts its views.
+"""
+
+_SMALLEST_TARGET = {1: 10, 2: 6}  # pixels, by layout
 _OUR_FILES = (".safetensors", ".keepsight")  # a run's folder may lie among the data
 _CONTEXT = 6.5  # a view's side, in target sizes
 _TARGET_PIXELS = 64
 _SHORT_SIDE = 176  # views also serve as backgrounds, so they shrink no further than this
-_SMALLEST_TARGET = 10
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], 1)
@@ -96,6 +101,7 @@ class Pack:
         starts: list[int] = arrays["track_starts"].tolist()
         self.tracks = [range(*span) for span in pairwise(starts)]
         self.kinds: list[int] = arrays["kinds"].tolist()
+        self.frames: list[int] = arrays.get("frames", np.arange(starts[-1])).tolist()
 
     def view(self, index: int) -> View:
         start, middle, end = self._offsets[2 * index : 2 * index + 3]
@@ -109,47 +115,50 @@ class Pack:
         return torch.from_numpy(np.array(Image.open(file)))
 
 
-def load_pack(root: Path, cache: Path) -> Pack:
+def load_pack(root: Path, cache: Path, layout: int = LAYOUT) -> Pack:
     """The pack of the labelled data in `root`, made anew when any of its files has changed."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder; give the folder that holds pictures and labels")
     files = [path for path in files_under(root) if path.suffix not in _OUR_FILES]
-    digest = hashlib.sha256(repr((_LAYOUT, file_stamps(files))).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((layout, file_stamps(files))).encode()).hexdigest()[:16]
     path = cache / f"{root.name}-{digest}.safetensors"
     if not path.exists():
         pictures = tqdm(read_source(root, files), root.name, unit=" pictures", disable=None)
-        arrays = _gather(pictures)
+        arrays = _gather(pictures, smallest := _SMALLEST_TARGET[layout])
         if not len(arrays["kinds"]):
-            raise InputError(f"{root} has no labelled object of {_SMALLEST_TARGET} pixels or more")
+            raise InputError(f"{root} has no labelled object of {smallest} pixels or more")
+        if layout == 1:
+            del arrays["frames"]
         write_atomically(path, save(arrays))
     return Pack(load_file(path))
 
 
-def _gather(pictures: Iterable[Labelled]) -> dict[str, NDArray[np.generic]]:
+def _gather(pictures: Iterable[Labelled], smallest: int) -> dict[str, NDArray[np.generic]]:
     tracks, kinds = defaultdict(list), {}
     for pixels, labels in pictures:
         picture = Image.fromarray(pixels)
         for label in labels:
-            if _usable(label, picture):
-                tracks[label.track].append(_cut(picture, label))
+            if _usable(label, picture, smallest):
+                tracks[label.track].append((*_cut(picture, label), label.frame))
                 kinds[label.track] = label.kind
     views = [view for track in tracks.values() for view in track]
-    files = [file for picture_file, mask_file, _ in views for file in (picture_file, mask_file)]
+    files = [file for picture_file, mask_file, *_ in views for file in (picture_file, mask_file)]
     return {
         "files": np.frombuffer(b"".join(files), np.uint8),
         "offsets": np.cumsum([0, *map(len, files)]),
-        "outlines": np.array([outline for *_, outline in views], np.float32),
+        "outlines": np.array([outline for *_, outline, _ in views], np.float32),
+        "frames": np.array([frame for *_, frame in views]),
         "track_starts": np.cumsum([0, *map(len, tracks.values())]),
         "kinds": np.unique(list(kinds.values()), return_inverse=True)[1],
     }
 
 
-def _usable(label: Label, picture: Image.Image) -> bool:
+def _usable(label: Label, picture: Image.Image, smallest: int) -> bool:
     box, (x, y) = label.box, label.box.centre
     area = box.width * box.height
     return (
         min(box.width, box.height) > 3
-        and _SMALLEST_TARGET**2 <= area < math.inf
+        and smallest**2 <= area < math.inf
         and 0 <= x < picture.width
         and 0 <= y < picture.height
         and (label.mask is None or bool(np.count_nonzero(label.mask) > 0.02 * area))

@@ -1,7 +1,7 @@
 """Scenes: a template, and two later frames of the same target among the same look-alikes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Framing(NamedTuple):
     reach: float  # how far the target may be from the middle of a search, in pixels
     size_error: float = 1.0  # how much its size there may differ from `crops.target`
     references: bool = False  # whether templates are the clearest views, left clear
+    rare: float = 0.0  # the chance of each rare case: any turn, a tiny target, and so on
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Scene:
     """The random choices that a scene's three shots share.
 
     `props` are views of other objects, to serve as backgrounds and occluders. `gap` is the most
-    views that may lie between the template and a search.
+    frames that may lie between the template and a search.
     """
 
     def __init__(
@@ -72,7 +73,8 @@ class Scene:
         self._still = all(view is target for view in self._views)
         has_mask = target.mask is not None
         has_parts = self._still and has_mask
-        self._part = self._random_part() if has_parts and self._chance(0.22) else None
+        is_part = has_parts and (self._chance(0.22) or self._rarely())
+        self._part = self._random_part() if is_part else None
         self._liftable = has_mask and self._part is None  # so others can be put behind it in place
         # An object that fills its photo is too easy to find in place.
         roomy = min(target.pixels.shape[1:]) > 2.3 * Box.bounding(target.outline).size
@@ -80,6 +82,11 @@ class Scene:
         self._cut_out = self._chance(cut_out if has_mask else 0.12)
         self._margins = rng.normal(-0.025, 0.055, 4).clip(-0.2, 0.2) * self._chance(0.6)
         self._camera = Camera.random(rng)
+        if self._rarely():
+            self._camera = replace(self._camera, exposure_swing=1.2)
+        if self._rarely():  # a target of 6 to 15 pixels
+            resolution = rng.uniform(6, 15) / framing.crops.target
+            self._camera = replace(self._camera, resolution=resolution)
         self._backdrop = self._random_backdrop()
         self._drift = np.zeros(2)
         own_gain = random_gain(rng, 0.1, 0.05)
@@ -119,7 +126,11 @@ class Scene:
         change = rng.uniform(0.1, 1.1) * (1 if self._still else 0.45)
         # Bending enlarges a box. Were only searches bent, the network would learn to enlarge boxes.
         plain = Pose.random(rng)
+        if self._rarely():
+            plain = replace(plain, angle=rng.uniform(-np.pi, np.pi))
         first, later = plain.changed(rng, 0.7 * change), plain.changed(rng, 0.65 * change)
+        if self._rarely():
+            later = replace(later, angle=rng.uniform(-np.pi, np.pi))
         self._scatter_extras()
         centre = crops.template / 2 + rng.normal(0, 0.5, 2)
         shots = [self._shoot(0, first, centre, crops.target, present=True)]
@@ -137,12 +148,18 @@ class Scene:
             size = crops.target * np.exp(np.clip(error, -0.75, 0.7) * framing.size_error)
             reach = framing.reach * (1 if self._chance(0.5) else 0.53)
             centre = crops.search / 2 - 2 + rng.uniform(-reach, reach, 2)
+            if self._rarely():  # at the rim of the search
+                centre[rng.integers(2)] = rng.choice([-1, 1]) * rng.uniform(6, 20) % crops.search
             present = not gone and not self._chance(0.11)
             shots.append(self._shoot(index, pose, centre, size, present=present))
         return shots
 
     def _chance(self, probability: float) -> bool:
         return bool(self._rng.random() < probability)
+
+    def _rarely(self) -> bool:
+        """Draws no number for a framing without rare cases, whose pairs so stay the same."""
+        return bool(self._framing.rare) and self._chance(self._framing.rare)
 
     def _prop(self) -> View:
         """With few tracks a prop is often the target itself, which must not appear unlabelled."""

@@ -1,6 +1,10 @@
 """A picture of sample pairs, for checking labels by eye."""
 
+import io
+from pathlib import Path
+
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from keepsight.core.box import Box
@@ -8,6 +12,7 @@ from keepsight.core.crop import PADDING
 from keepsight.training.data.batches import Batch
 
 _COLUMNS, _GAP = 3, 8
+_MARK = "Training pairs drawn by Keepsight"
 
 
 def draw_sheet(batch: Batch) -> Image.Image:
@@ -26,6 +31,19 @@ def draw_sheet(batch: Batch) -> Image.Image:
             place = left + small + 2 + column * (side + 2)
             sheet.paste(_boxed(batch.searches[pair], truth), (place, top))
     return sheet
+
+
+def sheet_bytes(sheet: Image.Image, suffix: str) -> bytes:
+    """The picture's file, with a comment by which `is_sheet` knows it."""
+    file, notes = io.BytesIO(), PngInfo()
+    notes.add_text("Comment", _MARK)
+    sheet.save(file, Image.registered_extensions()[suffix.lower()], comment=_MARK, pnginfo=notes)
+    return file.getvalue()
+
+
+def is_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(4096)
 
 
 def _boxed(crop: Tensor, box: Box | None) -> Image.Image:

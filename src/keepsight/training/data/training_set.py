@@ -1,5 +1,6 @@
 """Drawing tracks at random from several sources."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -43,17 +44,18 @@ class Source:
         return self.pack.view(int(rng.integers(span.start, span.stop)))
 
     def scene_views(self, rng: Generator, track: int, gap: int, *, reference: bool) -> list[View]:
-        """A template's view, then two that are near each other and within `gap` views of it."""
-
-        def near(span: range, index: int, reach: int) -> range:
-            return range(max(span.start, index - reach), min(span.stop, index + reach + 1))
+        """A template's view, then two that are near each other and within `gap` frames of it."""
 
         def pick(indices: Sequence[int]) -> int:
             return indices[int(rng.integers(len(indices)))]
 
-        first = pick(self.references(track) if reference else self.pack.tracks[track])
-        allowed = near(self.pack.tracks[track], first, gap)
-        indices = [first, second := pick(allowed), pick(near(allowed, second, _SEARCH_GAP))]
+        span, frames = self.pack.tracks[track], self.pack.frames
+        first = pick(self.references(track) if reference else span)
+        low = bisect_left(frames, frames[first] - gap, span.start, span.stop)
+        high = bisect_right(frames, frames[first] + gap, span.start, span.stop)
+        second = pick(range(low, high))
+        third = pick(range(max(low, second - _SEARCH_GAP), min(high, second + _SEARCH_GAP + 1)))
+        indices = [first, second, third]
         decoded = {index: self.pack.view(index) for index in set(indices)}
         return [decoded[index] for index in indices]
 

@@ -36,7 +36,7 @@ def read_clips(files: list[Path], sequences: list[Sequence]) -> Iterator[Labelle
         kind = str(sequence.truth_file.parents[1])  # LaSOT keeps a folder for each class
         for frame in loaded.frames(only=kept):
             box = Box(*loaded.truth[frame.number].tolist())
-            yield frame.pixels[..., ::-1], [Label(sequence.name, kind, box)]
+            yield frame.pixels[..., ::-1], [Label(sequence.name, kind, box, frame=frame.number)]
 
 
 def find_mot(root: Path, files: list[Path]) -> list[Path]:
@@ -50,7 +50,8 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
         labels = defaultdict(list)
         for place, values in read_numbers(path):
             if values and (row := mot.parse_row(values, place)).visibility >= _LEAST_VISIBLE:
-                labels[row.frame].append(Label(f"{path}#{row.target}", str(path), row.box))
+                label = Label(f"{path}#{row.target}", str(path), row.box, frame=row.frame)
+                labels[row.frame].append(label)
         pictures = list_pictures(path.parents[1] / "img1")
         # A set may hold only some of its frames, under their own numbers.
         named = {int(picture.stem): picture for picture in pictures if picture.stem.isdecimal()}

@@ -26,6 +26,7 @@ class Label:
     kind: str
     box: Box
     mask: NDArray[np.bool_] | None = None
+    frame: int = 0  # the picture's number in its video
 
 
 Labelled = tuple[NDArray[np.uint8], list[Label]]

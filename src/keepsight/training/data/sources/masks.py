@@ -41,8 +41,9 @@ def read(files: list[Path], masks: list[Path]) -> Iterator[Labelled]:
                 raise InputError(f"the mask {path} is not the size of its picture")
             # Data sets often name a still by its class and a number.
             name, kind = (folder, folder.name) if video else (path, stem.rstrip("0123456789"))
+            frame = int(stem) if video else 0
             labels = [
-                Label(f"{name}#{number}", kind, _box(*span), objects == number)
+                Label(f"{name}#{number}", kind, _box(*span), objects == number, frame)
                 for number, span in enumerate(ndimage.find_objects(objects), 1)
                 if span and min(_box(*span)[2:]) > 3
             ]
