@@ -4,16 +4,17 @@ import io
 import os
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from helpers import write_pictures
+from helpers import write_pictures, write_video
 from PIL import Image
 from squares import Finders, damage, find_square, square_at, squares, write_squares
 
 import keepsight
-from keepsight import InputError, Target, read_video
+from keepsight import Estimate, InputError, Status, Target, read_track, read_video
 from keepsight.annotate.server import create_app
 from keepsight.annotate.session import Session
 from keepsight.tracker import TrackerConfig
@@ -50,6 +51,13 @@ class Page:
                 return
             time.sleep(0.01)
         pytest.fail("still tracking")
+
+    def exported(self):
+        path = self.session._store.path.with_name("a.csv")
+        assert "a.csv" in self.post("export", {"format": "csv"}).json["message"]
+        rows = read_track(path)
+        path.unlink()
+        return rows
 
     def tracked(self):
         """The frames that have the right box, apart from those where the user gave it."""
@@ -108,6 +116,59 @@ def test_exports_what_the_library_tracks_however_it_was_reached(opened, path, tm
     target = Target("=1+1", {n: square_at(n) for n in (5, 20, 36, 45)}, absent=[range(30, 36)])
     expected = keepsight.export(keepsight.track(path, [target]), "csv", tmp_path / "library.csv")
     assert (tmp_path / "a.csv").read_text() == expected.path.read_text()
+
+
+class Wavering(Finders):
+    """Its trackers all take the one square, with confidences that are fixed by the frame."""
+
+    method = "default"
+    confidences = np.random.default_rng(1).choice([0.2, 0.45, 0.9], 60, p=[0.08, 0.08, 0.84])
+
+    def __call__(self, frame, box, **_):
+        tracker = super().__call__(frame, box)
+        tracker.update = lambda frame, time: Estimate(
+            box := find_square(frame), self.confidences[int(box.x) - 30], Status.TRACKING
+        )
+        return tracker
+
+
+def test_doubts_and_rows_are_those_of_the_export_after_each_edit(opened):
+    with opened(Wavering()) as page:
+        for action, number, frame in [
+            *[("add", 1, 0), ("box", 1, 30), ("absent", 1, 44), ("add", 2, 59), ("box", 2, 30)],
+            *[("unbox", 2, 30), ("delete", 1, 0), ("undo", 1, 0), ("present", 1, 44)],
+        ]:
+            assert not page.edit(action, id=number, frame=frame, to=46, box=square_at(frame))
+            rows = page.exported()
+            expected = [[f[0], int(name), f[-1]] for name, f, _ in keepsight.doubtful(rows)]
+            assert page.state["doubts"] == sorted(expected) != []
+            shown = page.get("/token/state").json["rows"]
+            kinds = {(name, row[0]): row[-1] for name in shown for row in shown[name]}
+            for row in (row for row in rows if not row.given):
+                assert (kinds[row.target, row.frame] == "occluded") == (not row.estimate.confidence)
+        assert max(Counter(row.frame for row in rows if row.estimate.trusted).values()) == 1
+
+
+def test_a_poll_reads_only_the_frames_that_changed(opened, monkeypatch):
+    with opened(Finders()) as page:
+        page.edit("add", frame=0, box=square_at(0))
+        monkeypatch.setattr("keepsight.jobs.merging.Track.estimate", pytest.fail)
+        page.edit("name", name="b")
+        assert not any(page.state["rows"].values())
+
+
+def test_a_target_that_is_tracked_again_keeps_off_the_saved_boxes(opened, tmp_path):
+    frames = squares(30)
+    for frame in frames[:8]:
+        frame[40:60, 64:84] = 255  # a twin, which vanishes
+    with opened(video=write_video(tmp_path / "a.mp4", frames)) as page:
+        page.edit("add", frame=0, box=square_at(0))
+        first = page.exported()
+        page.edit("add", frame=0, box=[64, 40, 20, 20])
+        assert [row for row in page.exported() if row.target == "1"] == first
+        second = page.session._pipeline.tracks[2]  # before the exports' own exclusion
+        assert all(row.estimate.trusted for row in first[-10:])
+        assert not any(second.trusted_box(frame) for frame in range(20, 30))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")

@@ -103,9 +103,8 @@ def create_app(session: Session, port: int, token: str, ticket: str | None = Non
 
     @app.get(f"/{token}/state")
     def state() -> ResponseReturnValue:
-        return session.state(
-            request.args.get("revision", 0, int), request.args.get("edits", -1, int)
-        )
+        revision, edits = request.args.get("revision", 0, int), request.args.get("edits", -1, int)
+        return session.state(revision, edits, "doubts" in request.args)
 
     @app.post(f"/{token}/edit")
     def edit() -> ResponseReturnValue:

@@ -60,16 +60,20 @@ class Session:
             "labels": str(self._store.path),
         }
 
-    def state(self, revision: int = 0, edits: int = -1) -> dict[str, object]:
-        """What has changed since the state that had these two counts."""
+    def state(self, revision: int = 0, edits: int = -1, doubts: bool = False) -> dict[str, object]:
+        """What has changed since the state that had these two counts.
+
+        While tracking goes on, the doubtful ranges are left out unless `doubts` asks for them.
+        """
         with self._lock:
-            pipeline = self._pipeline
-            pending = pipeline.pending(1) + pipeline.pending(-1)
+            pipeline, shown = self._pipeline, self._tracks.shown
+            pending = pipeline.pending(1) + pipeline.pending(-1) if self._busy else []
             return {
                 "edits": self._edits,
                 "targets": None if edits == self._edits else described(self._targets),
-                "revision": self._tracks.revision,
-                "rows": self._tracks.changes(revision),
+                "rows": shown.changes(revision),
+                "revision": shown.revision,
+                "doubts": self._doubts() if doubts or not self._busy else None,
                 "busy": self._busy,
                 "left": sum(abs(each.end - pipeline.runner.due(each)) + 1 for each in pending),
                 "problem": self._problem,
@@ -77,13 +81,21 @@ class Session:
                 "redo": self._store.can_move(1),
             }
 
+    def _doubts(self) -> list[tuple[int, int, int]]:
+        """Each doubtful range's first frame, target and last frame, in that order."""
+        return sorted(
+            (each.frames[0], number, each.frames[-1])
+            for number in self._targets.keys() & self._pipeline.tracks.keys()
+            for each in self._tracks.shown.doubts(number)
+        )
+
     @property
     def _busy(self) -> bool:
         return self._working or self._stale
 
     @property
     def _stale(self) -> bool:
-        return self._planned is not self._targets and bool(self._targets or self._tracks.revision)
+        return self._planned is not self._targets and bool(self._targets or self._planned)
 
     def edit(self, edit: Mapping[str, Any]) -> None:
         """Make a change that the page asks for. It is on disk before it takes effect."""
@@ -111,7 +123,8 @@ class Session:
             if self._busy or self._problem:
                 raise InputError(self._problem or "wait until the tracking has finished")
             tracks = self._pipeline.tracks.values()
-            rows = [row for t in tracks for n, time in enumerate(times) if (row := t.row(n, time))]
+            frames = ([r for t in tracks if (r := t.row(*each))] for each in enumerate(times))
+            rows = [row for rows in frames for row in self._pipeline.exclusive(rows)]
         stem = safe_name(Path(self.video.name).stem)
         stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{safe_name(form)}", "")
         path = unused_path(self._store.path.absolute().parent, stem, suffix)

@@ -1,9 +1,7 @@
 // The page's copy of the labels, kept in step with the server.
 
-const SURE_FROM = 0.5; // confidence
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [120, 2000];
 const COLOURS = ["#4cc2ff", "#ff8ad8", "#ffd866", "#7ee8c7", "#b8a1ff", "#ff9d73", "#c4ec6b"];
-const DOUBTFUL = new Set(["unsure", "occluded", "lost"]);
 const ABSENT = { kind: "absent" };
 
 export async function ask(path, body) {
@@ -28,9 +26,8 @@ class Target {
   }
 
   take(rows) {
-    for (const [frame, x, y, width, height, confidence, status] of rows) {
-      const kind = status === "tracking" && confidence < SURE_FROM ? "unsure" : status;
-      this.#tracked[frame] = status && { kind, box: [x, y, width, height], confidence };
+    for (const [frame, x, y, width, height, confidence, kind] of rows) {
+      this.#tracked[frame] = kind && { kind, box: [x, y, width, height], confidence };
     }
   }
 
@@ -38,10 +35,6 @@ class Target {
   at(frame) {
     if (this.absent.some(([first, last]) => first <= frame && frame <= last)) return ABSENT;
     return this.given.get(frame) ?? this.#tracked[frame];
-  }
-
-  doubtful(frame) {
-    return DOUBTFUL.has(this.at(frame)?.kind);
   }
 }
 
@@ -70,8 +63,9 @@ export class Labels {
     });
   }
 
-  sync() {
-    return this.#inTurn(() => this.#sync());
+  /** With `doubts`, the state has the doubtful ranges even while tracking goes on. */
+  sync(doubts = false) {
+    return this.#inTurn(() => this.#sync(doubts));
   }
 
   #inTurn(work) {
@@ -80,9 +74,10 @@ export class Labels {
     return result;
   }
 
-  async #sync() {
+  async #sync(doubts) {
     try {
-      const state = await ask(`state?revision=${this.state.revision}&edits=${this.state.edits}`);
+      const { revision, edits } = this.state;
+      const state = await ask(`state?revision=${revision}&edits=${edits}${doubts ? "&doubts" : ""}`);
       if (state.targets) {
         // A deleted target is remembered, as an undo may bring it back with no new rows.
         this.targets = new Map(
@@ -104,13 +99,13 @@ export class Labels {
     return this.#known.get(id);
   }
 
-  /** Where the next run of doubtful frames begins, in the direction of `step`, and whose it is. */
-  nextDoubt(from, step, length) {
-    for (let frame = from + step; frame >= 0 && frame < length; frame += step) {
-      for (const target of this.targets.values()) {
-        if (target.doubtful(frame) && !target.doubtful(frame - step)) return { frame, target };
-      }
-    }
-    return null;
+  /** The doubtful range after (1) or before (-1) a target's frame, going round at the ends. */
+  nextDoubt(frame, target, step) {
+    const doubts = this.state.doubts ?? [];
+    const here = doubts.findIndex(([first, id]) => first === frame && id === target?.id);
+    const later = doubts.filter(([first]) => first < frame).length;
+    const index = here >= 0 ? here + step : later + Math.min(step, 0);
+    const [first, id] = doubts.at(index % doubts.length) ?? [];
+    return this.targets.has(id) ? { frame: first, target: this.targets.get(id) } : null;
   }
 }

@@ -116,10 +116,11 @@ class App {
     this.changed();
   }
 
-  toDoubt(step) {
-    const found = this.labels.nextDoubt(this.player.wanted, step, this.player.length);
-    if (!found) return this.panels.notify(`No ${step > 0 ? "later" : "earlier"} doubtful frames.`);
-    if (this.absentFrom === null) this.select(found.target);
+  async toDoubt(step) {
+    if (!this.labels.state.doubts) await this.labels.sync(true);
+    const found = this.labels.nextDoubt(this.player.wanted, this.selected, step);
+    if (!found) return this.panels.notify("No doubtful ranges are left.");
+    this.select(found.target);
     this.player.go(found.frame);
   }
 
