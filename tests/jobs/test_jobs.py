@@ -195,7 +195,7 @@ def test_command_with_every_kind_of_mark(run, path, tmp_path):
     lines = (tmp_path / "t.csv").read_text().splitlines()
     assert [line.split(",")[0] for line in lines[1:]] == [str(number) for number in range(8, 21)]
     assert lines[3] == "10,0.400000,a,40.125,40,20,20,,1.000,tracking,1,object"
-    assert lines[-1] == "20,0.800000,a,,,,,,0.000,lost,1"
+    assert lines[-1] == "20,0.800000,a,,,,,,0.000,lost,1,object"
     shown = [frame[45:55].min(2).mean(0) > 170 for frame in read_video(tmp_path / "t.mp4")]
     assert len(shown) == 13
     assert [row.argmax() for row in shown[-3:]] == [48, 49, 50]

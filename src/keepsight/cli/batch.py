@@ -25,7 +25,7 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from keepsight.formats.track_file import read_track
     from keepsight.jobs.batch import batch
-    from keepsight.jobs.doubts import doubtful, summary
+    from keepsight.jobs.doubts import doubtful, rank, summary
 
     outcomes = batch(
         options.table,
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
     )
     tracks = (each.track for each in outcomes if each.track)
     ranges = [(each, path) for path in tracks for each in doubtful(read_track(path))]
-    ranges.sort(key=lambda pair: pair[0].confidence)
+    ranges.sort(key=lambda pair: rank(pair[0]))
     folder = options.output.resolve()
     for line in summary((f"{p.relative_to(folder)}, {r.target}", r.frames) for r, p in ranges):
         print(line, flush=True)

@@ -51,6 +51,9 @@ class Model:
             raise InputError(f"the description in the model {self._path} is damaged")
         return value
 
+    def has(self, graph: str) -> bool:
+        return graph in self._contents
+
     def graph(self, name: str, side: int | None = None) -> ModelGraph:
         """The graph of this name, for crops of `side` pixels if it takes several sizes."""
         if (name, side) not in self._graphs:

@@ -25,11 +25,15 @@ class Taken:
         self.boxes[name] = box
 
     def within(self, region: Box) -> list[Box]:
-        """Those that touch the region."""
+        """The boxes that touch the region."""
+        return [self.boxes[name] for name in self.holders(region)]
+
+    def holders(self, region: Box) -> list[Any]:
+        """The names of those boxes."""
         if not self._names:
             return []
         x, y, width, height = region
         left, top, right, bottom = self._corners[:, : len(self._names)]
         touching = (left < x + width) & (right > x) & (top < y + height) & (bottom > y)
         names = (self._names[index] for index in np.flatnonzero(touching))
-        return [self.boxes[name] for name in names if name not in self.ignored]
+        return [name for name in names if name not in self.ignored]

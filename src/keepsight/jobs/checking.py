@@ -12,7 +12,7 @@ from keepsight.exclusion import Exclusion
 from keepsight.tracker import Tracker, TrackerConfig
 from keepsight.video.video import VideoFrame
 
-_LEAD_IN = 6  # frames before an alarm, since a slip begins before it shows
+_LEAD_IN = 10  # frames before an alarm, since a slip begins before it shows
 _CALM = 8  # frames after the last alarm, for the objects to part
 _MOST_FRAMES, _MOST_BYTES = 48, 320 << 20
 _SAME, _OTHER = 0.4, 0.15  # overlaps from which two boxes are on one object, and under which not
@@ -61,9 +61,10 @@ class BackwardCheck:
         alarm = bool(tracker.identity and tracker.identity.alarm)
         self._open += bool(self._open or (alarm and records[0].estimate.trusted))
         self._calm = 0 if alarm else self._calm + 1
-        full = len(records) >= min(_MOST_FRAMES, _MOST_BYTES / record.frame.pixels.nbytes)
-        verdict = self._close(tracker) if full or self._calm >= _CALM else Verdict({}, tracker)
-        while not self._open and len(records) > _LEAD_IN:
+        room = min(_MOST_FRAMES, _MOST_BYTES / record.frame.pixels.nbytes)
+        due = len(records) >= room or self._calm >= _CALM
+        verdict = self._close(tracker) if due else Verdict({}, tracker)
+        while not self._open and len(records) > min(_LEAD_IN, max(room / 3, 1)):
             records.popleft()
         return verdict
 
@@ -92,7 +93,8 @@ class BackwardCheck:
         forward = [each.estimate for each in records]
         if agreement >= _SAME:
             tracker.identity.confirm()
-            return self._verdict(list(map(_confirmed, forward, back, strict=True)), tracker)
+            pairs = zip(forward, back, strict=True)
+            return self._verdict([_confirmed(*each, back[0].confidence) for each in pairs], tracker)
 
         repaired = copy.copy(tracker)
         repaired.rewind(records[0].frame.pixels, home)
@@ -127,10 +129,9 @@ class BackwardCheck:
         return estimates
 
 
-def _confirmed(forward: Estimate, backward: Estimate) -> Estimate:
-    """Where both runs see one object, the surer one's confidence holds."""
+def _confirmed(forward: Estimate, backward: Estimate, arrival: float) -> Estimate:
+    """Where both runs see one object, it is as sure as the backward run was on arriving home."""
     if not backward.trusted or forward.box.overlap(backward.box) < _SAME:
         return forward
-    if forward.status is not Status.TRACKING:
-        return backward
-    return replace(forward, confidence=max(forward.confidence, backward.confidence))
+    seen = forward if forward.status is Status.TRACKING else backward
+    return replace(seen, confidence=max(forward.confidence, min(backward.confidence, arrival)))

@@ -1,6 +1,7 @@
 """The ranges of a track that a person should look at."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from keepsight.formats.track_file import Row
@@ -26,10 +27,11 @@ class Doubts:
 
     def add(self, rows: Iterable[Row]) -> None:
         for frame, _, target, estimate, given, *_ in rows:
+            confidence = round(estimate.confidence, 3)  # as the CSV has it
             if given:
                 self._open.pop(target, None)
-            elif not estimate.trusted:
-                index, confidence = self._open.get(target), round(estimate.confidence, 3)
+            elif not replace(estimate, confidence=confidence).trusted:
+                index = self._open.get(target)
                 if index is not None and frame <= self._ranges[index].frames.stop + _BRIDGED:
                     _, frames, lowest = self._ranges[index]
                     longer = range(frames.start, frame + 1)
@@ -39,7 +41,12 @@ class Doubts:
                     self._ranges.append(DoubtfulRange(target, range(frame, frame + 1), confidence))
 
     def worst_first(self) -> list[DoubtfulRange]:
-        return sorted(self._ranges, key=lambda each: (each.confidence, -len(each.frames)))
+        return sorted(self._ranges, key=rank)
+
+
+def rank(doubt: DoubtfulRange) -> tuple[float, int]:
+    """Sorts the lowest confidence first, and of equals the longest range."""
+    return doubt.confidence, -len(doubt.frames)
 
 
 def doubtful(rows: Iterable[Row]) -> list[DoubtfulRange]:

@@ -6,7 +6,7 @@ Each stage reads what the one before gave, and changes none of it. `Pipeline` jo
 for a job and for the labelling page alike. `Job` drives it through a video, and gives final rows.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from keepsight.core.box import Box, overlap
 from keepsight.core.estimate import Status
+from keepsight.core.taken import Taken
 from keepsight.errors import DamagedVideoError, InputError
 from keepsight.exclusion import SAME_OBJECT
 from keepsight.formats.track_file import LAST_FRAME, Row
@@ -72,19 +73,29 @@ class Pipeline:
         if len(sure) < 2 or not self._exclusive:
             return rows
         boxes = np.array([row.estimate.box for row in sure])
-        targets = {track.plan.target.name: track.plan.target for track in self.tracks.values()}
+        plans = {track.plan.target.name: track.plan for track in self.tracks.values()}
         beaten = set()
         for one, other in np.argwhere(np.triu(overlap(boxes[:, None], boxes), 1) > SAME_OBJECT):
-            pair = targets[sure[one].target], targets[sure[other].target]
-            if not _given_together(*pair):
-                weaker = max(pair, key=lambda each: min(abs(n - sure[0].frame) for n in each.boxes))
-                beaten.add(weaker.name)
+            pair = plans[sure[one].target], plans[sure[other].target]
+            if not _given_together(pair[0].target, pair[1].target):
+                beaten.add(max(pair, key=lambda p: p.frames_from_box(sure[0].frame)).target.name)
         return [_occluded(row) if row.target in beaten and not row.given else row for row in rows]
 
-    def _held(self, frame: int, running: Container[int]) -> dict[int, Box]:
-        """The given and the trusted boxes in this frame, of the targets that are not running."""
-        idle = ((n, track) for n, track in self.tracks.items() if n not in running)
-        return {n: box for n, track in idle if (box := track.trusted_box(frame))}
+    def _held(self, frame: int, running: Mapping[int, Box | None]) -> dict[int, Box]:
+        """The given and the trusted boxes in this frame, of the targets that are not running.
+
+        One does not count if a running target is on its object, and is nearer to a given box.
+        """
+        if len(running) == len(self.tracks):
+            return {}
+        last, held = Taken({n: box for n, box in running.items() if box}), {}
+        for n, track in self.tracks.items():
+            if n not in running and (box := track.trusted_box(frame)):
+                rivals = (r for r in last.holders(box) if last.boxes[r].overlap(box) > 0.4)
+                own = track.plan.frames_from_box(frame)
+                if all(own <= self.tracks[r].plan.frames_from_box(frame) for r in rivals):
+                    held[n] = box
+        return held
 
 
 def _given_together(one: Target, other: Target) -> bool:

@@ -61,6 +61,11 @@ class Plan:
         """The span at `span_index`."""
         return self.spans[self.span_index(frame)]
 
+    def frames_from_box(self, frame: int) -> int:
+        """How far the frame is from the nearest that has a given box."""
+        index = self.span_index(frame)
+        return min(abs(frame - boxed) for boxed in self._boxed[max(index - 1, 0) : index + 1])
+
     def _span(self, before: int, after: int) -> Span:
         boxes, frames = self.target.boxes, range(before + 1, after)
         absent = [s for s in self.target.absent if s.start < after and s.stop > frames.start]

@@ -31,8 +31,8 @@ class Step(NamedTuple):
     damage: str | None = None  # in the closing step, what did not decode
 
 
-type Held = Callable[[int, Container[int]], dict[int, Box]]
-"""For a frame, the boxes that are known of all targets but these, by id."""
+type Held = Callable[[int, Mapping[int, Box | None]], dict[int, Box]]
+"""For a frame, the boxes that are known by id, given where the running targets last were."""
 
 
 @dataclass
@@ -128,11 +128,12 @@ class Runner:
             for each in passes
             if (state := states.get(each.origin)) and state.tracker and each.covers(number)
         }
-        fixed, exclusion = held(number, running), self._exclusions[step]
+        last = {n: state.box for n, (_, state, _) in running.items()}
+        fixed, exclusion = held(number, last), self._exclusions[step]
         for each in passes:
             if each.origin not in states:
                 states[each.origin] = self._begin(each, frame)
-                tracked = {n: state.box for n, (_, state, _) in running.items() if state.box}
+                tracked = {n: box for n, box in last.items() if box}
                 exclusion.give(each.origin.target, each.origin.box, fixed, tracked)
 
         trackers = {n: tracker for n, (*_, tracker) in running.items()}

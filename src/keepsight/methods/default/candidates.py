@@ -28,6 +28,7 @@ class Candidate:
     odds: float  # the network's, against "not here"
     share: float  # of the belief, which is low beside a distractor
     response: float  # the online filter's
+    cell: int
 
     @cached_property
     def box(self) -> Box:
@@ -60,6 +61,7 @@ class ScoreMap:
     features: Array  # the online filter's
     filter: Array  # its weights for the peak
     prior: Array  # how likely the target is to have moved to each cell
+    detail: Array | None = None  # the finer map of a model that refines its boxes
 
     def best(self, expected: Box, size_penalty: float, blocked: Sequence[Box] = ()) -> Candidate:
         """The likeliest candidate of about the expected size, on none of the blocked objects."""
@@ -89,6 +91,10 @@ class ScoreMap:
         """The part of the frame that the crop shows."""
         return self.window.to_frame(Box(0, 0, self.window.side, self.window.side))
 
+    def is_alone(self, candidate: Candidate, least_odds: float) -> bool:
+        """A quick test that no peak of these odds lies apart from the candidate."""
+        return bool(self.odds @ self.grid.outside[candidate.cell] < least_odds)
+
     def shows(self, box: Box, margin: float = 0.0) -> bool:
         """Whether the box's centre is at least `margin` of its own size inside the crop."""
         inside = self.window.to_crop(box)
@@ -103,7 +109,7 @@ class ScoreMap:
         box = Box.around(*(votes @ self.boxes[near] / total).tolist())
         share = min(1.0, float(belief[near].sum()) / (float(belief.sum()) + 1e-30))
         response = float(votes @ self.features[near] @ self.filter) / total
-        return Candidate(self, box, total, share, response)
+        return Candidate(self, box, total, share, response, cell)
 
     def _odds_without(self, blocked: Sequence[Box]) -> Array:
         odds = self.odds

@@ -21,9 +21,11 @@ class Course:
     def __init__(self, frame: Frame, box: Box, settings: DefaultSettings) -> None:
         self.box = self.last_sure = self.expected = box
         self.bounds, self._settings = Bounds(frame, box), settings
+        self._whole = Box(0, 0, frame.width, frame.height)
+        self._first_inside = box.shared_area(self._whole) / box.area
         self._motion, self._step = _new_motion(box), 1.0
         self._velocities = 0j, 0j  # of the last two frames, in pixels a frame
-        self.stray = 0.0  # the running mean of the prediction's error, in target sizes
+        self.stray = 0.15  # the running mean of the prediction's error, in target sizes
 
     @property
     def steady(self) -> bool:
@@ -35,13 +37,26 @@ class Course:
         return abs(self._velocities[1]) > _FAST * self.box.size
 
     @property
+    def allowance(self) -> float:
+        """Log odds to add for a target that strays far in a frame, and so also changes much."""
+        return 3 * min(self.stray, 0.5)
+
+    @property
+    def left_frame(self) -> bool:
+        """Whether the target was last sure on its way out, so that it must return by an edge."""
+        return (
+            self.last_sure.shared_area(self._whole) < 0.9 * self._first_inside * self.last_sure.area
+        )
+
+    @property
     def filtered(self) -> Box:
         """The box at the Kalman filter's centre."""
         return Box.around(*self._motion.centre, *self.box[2:])
 
     def beyond_reach(self, box: Box, frames: int) -> bool:
         """Whether the box is further than the target could go in these hidden frames."""
-        return distance(box, self.last_sure) > _REACH + (_PACE + self.stray) * frames
+        reach = 1 if self.left_frame else _REACH
+        return distance(box, self.last_sure) > reach + (_PACE + self.stray) * frames
 
     def implausibility(self, box: Box) -> float:
         """In log odds, how unlikely this place and size are for the hidden target.

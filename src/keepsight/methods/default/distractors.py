@@ -23,6 +23,7 @@ class Distractor:
     def __init__(self, first: Candidate) -> None:
         self.box = self._seen = first.box  # predicted, and last seen
         self.appearance, self.level = Appearance(first), first.log_odds
+        self.misses = 0  # searches in a row that should have shown it
         self.entangled = False  # whether it has met the hidden target, so that they may be mixed up
         self.velocity, self.unseen, self.unsearched, self.wait = 0j, 0.0, 0.0, 1.0
 
@@ -36,18 +37,21 @@ class Distractor:
         away = distance(candidate.box, self.box) / (0.9 + 0.1 * self.unseen)
         if away >= 1.2:
             return None
-        too_good = 2 * max(0.0, candidate.log_odds - self.level - 2)
+        # One that has left its course for a far stronger peak has probably landed on the target.
+        unsure = 1 if self.entangled else min(distance(candidate.box, self.box) / 0.5, 1) ** 2
+        too_good = 2 * unsure * max(0.0, candidate.log_odds - self.level - 2)
+        too_good += max(0.0, min(candidate.log_odds, 6) - self.level) / 2  # strength is no pull
         handicap = _ENTANGLED_HANDICAP if self.entangled else _HANDICAP
         return self.appearance.claim(candidate, self.box, away) - too_good - handicap
 
     def move_to(self, box: Box) -> None:
-        surprise = distance(box, self.box)
-        self.wait = min(2 * self.wait, _LONGEST_WAIT) if surprise < 0.4 else max(self.wait / 2, 2)
-        if self.unseen:
+        if self.unseen:  # and not a second search in one frame
+            steady = distance(box, self.box) < 0.4
+            self.wait = min(2 * self.wait, _LONGEST_WAIT) if steady else max(self.wait / 2, 2)
             pace = (complex(*box.centre) - complex(*self._seen.centre)) / self.unseen
             self.velocity += min(0.3 + 0.15 * self.unseen, 1) * (pace - self.velocity)
         self.box = self._seen = Box.around(*box.centre, *self.box.towards(box, 0.3)[2:])
-        self.unseen = self.unsearched = 0
+        self.unseen = self.unsearched = self.misses = 0
 
 
 class Matching(NamedTuple):
@@ -79,6 +83,8 @@ class Distractors:
         The target takes part if it has `chosen` a candidate, with its own `claim` on any.
         """
         near = [each for each in self.objects if scores.shows(each.box, -0.3)]
+        if not near and chosen and scores.is_alone(chosen, _START_ODDS):
+            return Matching(scores, {}, [])
         own = [chosen] if chosen else []
         least = _KEEP_ODDS if near else _START_ODDS
         peaks = [*scores.peaks(least, [*taken, *(c.box for c in own)])] if self._most else []
@@ -110,10 +116,10 @@ class Distractors:
                 )
                 each.entangled = False
         for each in list(self.objects):
-            if each.unseen and matching.scores.shows(each.box, 0.3):
-                each.unsearched, each.wait = 0, min(each.wait, 4)
+            if each.unsearched and matching.scores.shows(each.box, 0.3):
+                each.unsearched, each.wait, each.misses = 0, min(each.wait, 3), each.misses + 1
                 covered = any(each.box.overlap(box) > 0.1 for box in known)
-                if each.unseen > (_COVERED_LIMIT if covered else _UNSEEN_LIMIT):
+                if each.misses > 2 and each.unseen > (_COVERED_LIMIT if covered else _UNSEEN_LIMIT):
                     self.objects.remove(each)
         for peak in matching.free if sure else ():
             self.start(peak, known)

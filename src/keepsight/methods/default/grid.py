@@ -1,7 +1,7 @@
 """The crops and the grid of cells that the `default` network is trained and run on."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ class Grid:
     template: int = 80
     search: int = 160
     target: float = 45.0
+
+    def __deepcopy__(self, memo: object) -> Grid:
+        return self
 
     @property
     def cells(self) -> int:
@@ -45,6 +48,12 @@ class Grid:
             for row, column in np.ndindex(index.shape)
         ]
 
+    @cached_property
+    def outside(self) -> NDArray[np.float32]:
+        """For each cell, 1 at the cells that are not among the 5x5 around it."""
+        places = np.indices((self.cells, self.cells)).reshape(2, -1, 1)
+        return (np.abs(places - places.swapaxes(1, 2)).max(0) > 2).astype(np.float32)
+
     def bump(self, x: float, y: float, sigma: float) -> NDArray[np.float32]:
         """A Gaussian of height 1 at (x, y), over the flattened cells."""
         down, across = np.exp(((self.centres - _column(y, x)) / sigma) ** 2 * -0.5)
@@ -57,6 +66,12 @@ class Grid:
         reach = _column(box.height / 2, box.width / 2)
         down, across = ((reach - distance) / STRIDE + 0.5).clip(0, 1)
         return np.stack([self.bump(x, y, 0.65 * STRIDE), (down[:, None] * across).ravel()], 1)
+
+
+@cache
+def shared(grid: Grid) -> Grid:
+    """One object for all equal grids, so that trackers share its tables."""
+    return grid
 
 
 def _column(top: float, bottom: float) -> NDArray[np.float32]:

@@ -37,6 +37,7 @@ class Identity:
 
     def __init__(self, first: Candidate) -> None:
         self.doubt, self._doubted_for = Doubt.NONE, 0
+        self._unsure_for = 0  # frames, hidden or in doubt
         self._usual, self._updates = min(first.log_odds, 5.0), 0
         self._distractor = -math.inf  # the level of the strongest recent one
         self._level = 0.0  # of the object in doubt
@@ -51,7 +52,7 @@ class Identity:
 
     @property
     def allows_learning(self) -> bool:
-        return self.doubt < Doubt.GRAVE and self.margin > -_HOPELESS
+        return self.doubt < Doubt.GRAVE and self.margin + self._learnt > -_HOPELESS
 
     def question(self, doubt: Doubt) -> None:
         self.doubt, self._doubted_for = max(doubt, self.doubt), 0
@@ -76,25 +77,28 @@ class Identity:
     def is_clear(self, level: float, *, fast: bool) -> bool:
         """Whether a candidate of this level is so like the target that it may have leapt there."""
         bar = self._bar(Doubt.CONTESTED)
-        if fast:
-            return level >= bar
-        return not self.doubt and level >= max(bar, min(self._usual, _CLEAR) - 1)
+        return level >= (bar if fast else max(bar, min(self._usual, _CLEAR) - 1))
 
     def is_plausible(self, level: float, implausibility: float) -> bool:
         """Whether a candidate of this level is worth taking up, at a place that is so unlikely."""
         bar = self._bar(Doubt.CONTESTED) - 0.5
         return level >= min(bar + implausibility, max(bar, self._usual - 1, _CLEAR - 0.5))
 
+    def miss(self) -> None:
+        """Take a frame in which the target is hidden."""
+        self._unsure_for += 1
+
     def observe(self, level: float, size: float, distractor: float) -> None:
         """Take a frame in which the object is in view, with the strongest distractor's level."""
         self._watch_growth(size)
         if self.doubt:
             self._doubted_for += 1
+            self._unsure_for += 1
             self._level += max(_LEVEL_RATE, 1 / self._doubted_for) * (level - self._level)
             if self.margin >= 0:
                 self.settle()
         else:
-            self._updates += 1
+            self._updates, self._unsure_for = self._updates + 1, 0
             rate = max(_USUAL_RATE, 1 / (1 + self._updates))
             self._usual += rate * (level - self._usual)
             self._distractor = max(self._distractor - _PATIENCE, distractor)
@@ -103,8 +107,7 @@ class Identity:
         bar = self._usual - _SHORTFALL
         if doubt == Doubt.GRAVE:
             return max(self._usual, _CLEAR, self._distractor + _OVER_DISTRACTORS)
-        if self.doubt:
-            bar = max(bar - _PATIENCE * self._doubted_for, min(bar, _LEAST))
+        bar = max(bar - _PATIENCE * self._unsure_for, min(bar, _LEAST))
         if doubt == Doubt.CONTESTED:
             return max(bar, _LEAST, self._distractor + _OVER_DISTRACTORS)
         return bar

@@ -161,7 +161,8 @@ class DefaultMethod:
         if best in matching.held:
             best = scores.best(expected, penalty, blocked + [peak.box for peak in matching.held])
         hidden = self._unseen > 0 or expected is not self._course.expected
-        return Pick(best, self._appearance.evidence(best, expected, hidden=hidden), matching)
+        evidence = self._appearance.evidence(best, expected, hidden=hidden)
+        return Pick(best, evidence + self._course.allowance, matching)
 
     def _claim(self, candidate: Candidate) -> float:
         course = self._course
@@ -174,15 +175,14 @@ class DefaultMethod:
     def _search_far(self, frame: Frame, taken: Taken) -> Pick | None:
         """Search all around a target that has just vanished, or two tiles for a hidden one."""
         searcher, course = self._searcher, self._course
-        if not (self._unseen or self._lost) and self._settings.search_frame:
+        may_leap = self._settings.search_frame and (course.fast or not self._identity.doubt)
+        if may_leap and not (self._unseen or self._lost):
             around = (course.box.moved(way * course.box.size) for way in _AROUND)
             tiles = [searcher.search(frame, searcher.anywhere, box) for box in around]
         elif self._redetecting:
             self._tiles = self._tiles or searcher.tiles(frame, course.last_sure)
             tiles = [searcher.search_tile(frame, self._tiles.next())]
-            if self._unseen % 2:
-                tiles.append(searcher.search_tile(frame, self._tiles.next()))
-            else:  # most targets come back where they went
+            if self._unseen % 2:  # most targets come back where they went
                 tiles.append(searcher.search(frame, searcher.anywhere, course.last_sure))
         else:
             return None
@@ -194,9 +194,12 @@ class DefaultMethod:
             pick, self._settings.found_above, frame, others
         ):
             return pick
-        if not self._cut_since and course.beyond_reach(pick.candidate.box, self._unseen):
+        if self._out_of_reach(pick.candidate):
             self._distractors.start(pick.candidate, others)
         return None
+
+    def _out_of_reach(self, far: Candidate) -> bool:
+        return not self._cut_since and self._course.beyond_reach(far.box, self._unseen)
 
     def _could_be(self, far: Candidate) -> bool:
         """Whether a candidate away from the last box is enough like the target, for its place."""
@@ -204,6 +207,8 @@ class DefaultMethod:
         level = identity.level_of(far, self._appearance.discolouring(far))
         if not (self._unseen or self._lost):
             return identity.is_clear(level, fast=course.fast)
+        if course.left_frame and self._out_of_reach(far):
+            return False
         return identity.is_plausible(
             level, 0 if self._cut_since else course.implausibility(far.box)
         )
@@ -222,11 +227,16 @@ class DefaultMethod:
             return None
         return course.bounds.around(*best.box.centre, *last.towards(best.box, 0.5)[2:])
 
+    def _strays(self, target: Candidate) -> bool:
+        """Whether it is much further from the prediction than the target has lately been."""
+        return distance(target.box, self._course.expected) > 1 + 3 * self._course.stray
+
     def _is_ambiguous(self, pick: Pick) -> bool:
         target = pick.candidate
         return (
             target.share < 0.8
             or pick.evidence < 1.5
+            or self._strays(target)
             or self._distractors.crossing(target.box, 0.25)
         )
 
@@ -235,17 +245,19 @@ class DefaultMethod:
         course, distractors = self._course, self._distractors
         on_course = course.steady and distance(target.box, course.expected) < 0.5
         crossed = distractors.crossing(target.box, 0.5) or (self._unseen and distractors.entangled)
-        moved = jumped or distance(target.box, course.expected) > 1 + 3 * course.stray
-        if self._lost or (self._unseen and moved) or (crossed and not on_course):
+        moved = jumped or self._strays(target)
+        if self._lost or (moved and not course.fast) or (crossed and not on_course):
             self._identity.question(Doubt.CONTESTED)
         elif cut or crossed or self._unseen >= _DOUBT_AFTER:
             self._identity.question(Doubt.HIDDEN)
 
     def _follow(self, frame: Frame, pick: Pick, *, jumped: bool) -> None:
-        settings, target, score = self._settings, pick.candidate, logistic(pick.evidence)
+        settings, score = self._settings, logistic(pick.evidence)
+        target = self._searcher.refined(pick.candidate)
         self._course.follow(target, unbroken=not self._unseen, jumped=jumped)
         discolouring = self._appearance.discolouring(target) if self._identity.doubt else 0.0
         level = self._identity.level_of(target, discolouring)
+        level += self._course.allowance if self._identity.doubt else 0
         self._identity.observe(level, self._course.box.size, self._distractors.level)
         # A target that strays far in a frame also changes much in one.
         self._unlearnt += 1 + 6 * max(0.0, distance(target.box, self._course.expected) - 0.15)
@@ -278,6 +290,7 @@ class DefaultMethod:
         self._lost |= self._unseen > self._settings.lost_after
         if self._unseen <= 8:  # after that, where it is expected says little
             self._distractors.meet(self._course.expected)
+        self._identity.miss()
         self._course.coast(faint, lost=self._lost)
 
 

@@ -11,7 +11,7 @@ from keepsight.core.frame import Frame
 from keepsight.core.model import Model
 from keepsight.core.runtime import Graph
 from keepsight.methods.default.candidates import Array, Candidate, ScoreMap
-from keepsight.methods.default.grid import SEARCH_SIDES, Grid
+from keepsight.methods.default.grid import SEARCH_SIDES, Grid, shared
 from keepsight.methods.default.ridge import OnlineRidge
 from keepsight.methods.default.settings import DefaultSettings
 from keepsight.methods.default.template import Template
@@ -39,6 +39,7 @@ class Searcher:
         grid = Grid(int(model.number("grid", "template")), target=model.number("grid", "target"))
         self._template = Template(model.graph("template"), grid, self._stretch, frame, box)
         self._weights = np.zeros((int(model.number("filter_channels")), 2), np.float32)
+        self._refiners: dict[int, Graph] = {}
         self.small, self.middle, self.large = (
             self._size(
                 model, replace(grid, search=int(model.number("searches", key, default=side)))
@@ -56,12 +57,20 @@ class Searcher:
 
     def _size(self, model: Model, grid: Grid) -> SearchSize:
         side, cells = grid.search, grid.cells**2
+        outputs: dict[str, list[int | None]]
+        outputs = {"odds": [1, cells], "boxes": [1, cells, 4], "features": [1, cells, None]}
+        refine = model.graph("refine", side // 8) if model.has("refine") else None
         graph = model.graph("search", side).expect(
             {"crop": [1, 3, side, side], "filter": self._weights.shape, **self._template.shapes},
-            {"odds": [1, cells], "boxes": [1, cells, 4], "features": [1, cells, None]},
+            {**outputs, "detail": refine.inputs.get("detail", ())} if refine else outputs,
         )
+        if refine:
+            self._refiners[side] = refine.expect(
+                {"detail": [1, None, None, None], "box": [1, 1, 4]},
+                {"refined": [1, 1, 4], "overlap": [1, 1]},
+            )
         sigma = self._settings.window * grid.target
-        return SearchSize(grid, graph, grid.bump(side / 2, side / 2, sigma))
+        return SearchSize(shared(grid), graph, grid.bump(side / 2, side / 2, sigma))
 
     def tiles(self, frame: Frame, box: Box) -> Tiles:
         """Tiles that cover the frame, for a target of this size and last place."""
@@ -79,12 +88,21 @@ class Searcher:
         """Search the crop that is centred on this box. A zoom under 1 covers more of the frame."""
         window = self._window(size, around, zoom)
         pixels = crop(frame, window)
-        (odds,), (boxes,), (features,) = size.graph(
+        (odds,), (boxes,), (features,), *detail = size.graph(
             pixels[None], self._weights, *self._template.parts
         )
         boxes += size.grid.anchors
         peak = self._weights[:, 0]
-        return ScoreMap(window, size.grid, pixels, odds, boxes, features, peak, size.prior)
+        return ScoreMap(window, size.grid, pixels, odds, boxes, features, peak, size.prior, *detail)
+
+    def refined(self, target: Candidate) -> Candidate:
+        """With the box of the model's second stage, if it has one."""
+        scores, box = target.scores, target.crop_box
+        if scores.detail is None:
+            return target
+        rough = np.array([[[*box.centre, *box[2:]]]], np.float32)
+        boxes, _ = self._refiners[scores.grid.search](scores.detail, rough)
+        return replace(target, crop_box=Box.around(*boxes[0, 0].tolist()))
 
     def update(self, frame: Frame, target: Candidate) -> None:
         """Learn from this candidate: the filter always, and the template now and then."""

@@ -8,7 +8,7 @@ from keepsight.methods.default.distractors import Distractors
 from keepsight.methods.default.search import Searcher
 
 _FIRST_TILES = 25
-_TILE_EVERY = 16  # frames
+_TILE_EVERY = 24  # frames
 _SEARCHES, _SAVED = 0.5, 4.0  # for each frame on average, and how many may be saved up
 
 
@@ -40,7 +40,7 @@ class Survey:
             scores = searcher.search_tile(frame, Box.around(*self._tiles.next().centre, *box[2:]))
         elif self._budget >= 1 and (due := self._distractors.due(box)):
             self._budget -= 1
-            size = searcher.small if due.wait > 4 else searcher.middle
+            size = searcher.small if due.wait > 4 and not due.misses else searcher.middle
             scores = searcher.search(frame, size, due.box)
         if scores:
             self._take(scores, taken.within(scores.region) + [box] * visible, sure=sure)
