@@ -28,6 +28,7 @@ WITHOUT = {
     "the template's learning": {"template_share": 0},
     "the gate on learning": {"learn_above": 0},
     "the search of the whole frame": {"search_frame": False},
+    "the distractors": {"distractors": 0},
     "the smaller searches": {"narrow_above": 1},
 }
 

@@ -4,6 +4,7 @@ Everything runs on one thread, in one process. Run it on an idle machine.
 """
 
 import argparse
+import time
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -54,6 +55,19 @@ class Timed:
         self._search(cv2.dnn.blobFromImage(pixels, 1 / 58, mean=(104, 116, 124)))
 
 
+class Clocked:
+    """A tracker that adds each update's time to `seconds`, since `evaluate` keeps only the mean."""
+
+    def __init__(self, create: Callable, seconds: list[float], *first: object) -> None:
+        self._tracker, self._seconds = create(*first), seconds
+
+    def update(self, frame: np.ndarray) -> keepsight.Estimate:
+        began = time.perf_counter()
+        estimate = self._tracker.update(frame)
+        self._seconds.append(time.perf_counter() - began)
+        return estimate
+
+
 @cache
 def runtime_networks(models: Path, threads: int = 1) -> dict[str, Callable]:
     vit, backbone, head = (
@@ -81,7 +95,8 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, help="also write a report in this folder")
     options = parser.parse_args()
 
-    trackers = {"Keepsight": partial(keepsight.Tracker, weights=options.weights, threads=1)}
+    ours, seconds = partial(keepsight.Tracker, weights=options.weights, threads=1), []
+    trackers = {"Keepsight": partial(Clocked, ours, seconds)}
     trackers |= opencv_trackers(options.models, options.only or PEERS)
     scores = keepsight.evaluate(options.dataset, trackers, output=options.output, workers=1)
 
@@ -94,6 +109,8 @@ def main() -> None:
         )
     if fastest := max(rates.keys() & NEURAL, key=rates.get, default=None):
         print(f"Speed over {fastest}: {rates['Keepsight'] / rates[fastest]:.2f}x")
+        slow = np.percentile(seconds, 99) * rates[fastest]
+        print(f"The 99th percentile of our update: {slow:.2f} mean updates of {fastest}")
     for pair in scores["differences"]:
         if "Keepsight" in (pair["first"], pair["second"]):
             gap = difference_text(pair["success"])

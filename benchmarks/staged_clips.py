@@ -30,7 +30,7 @@ def occlusion_clip(seed: int) -> Iterator[Moment]:
     stage = _Stage(seed)
     length = stage.width * stage.rng.uniform(2, 3)
     path = stage.path(length / stage.rng.uniform(13.5, 16.5))
-    wall = _texture(stage.rng, (round(length), round(stage.width * 4)), 25).convert("RGBA")
+    wall = make_texture(stage.rng, (round(length), round(stage.width * 4)), 25).convert("RGBA")
     for number in range(_FRAMES):
         yield stage.shoot(path(number), 0, (wall, _MIDDLE, math.degrees(stage.heading)))
 
@@ -61,10 +61,12 @@ _Prop = tuple[Image.Image, complex, float]  # a picture, its centre and its angl
 class _Stage:
     def __init__(self, seed: int) -> None:
         self.rng = rng = np.random.default_rng(seed)
-        self._background = _texture(rng, _SIZE, 90)
+        self._background = make_texture(rng, _SIZE, 90)
         self.width = rng.uniform(34, 48)
         self.heading = rng.uniform(-0.6, 0.6) + math.pi * int(rng.integers(2))
-        self.sprite = _sprite(rng, (round(self.width), round(self.width * rng.uniform(0.7, 1.4))))
+        self.sprite = make_sprite(
+            rng, (round(self.width), round(self.width * rng.uniform(0.7, 1.4)))
+        )
         self._grain = rng.normal(0, 2.5, (_SIZE[1] + _FRAMES, _SIZE[0], 1)).round().astype(np.int16)
 
     def path(self, speed: float) -> Callable[[int], complex]:
@@ -102,7 +104,9 @@ def _posed(
     return turned, (round(centre.real - turned.width / 2), round(centre.imag - turned.height / 2))
 
 
-def _texture(rng: Generator, size: tuple[int, int], shapes: int, spread: float = 28) -> Image.Image:
+def make_texture(
+    rng: Generator, size: tuple[int, int], shapes: int, spread: float = 28
+) -> Image.Image:
     """Clouds of one colour, strewn with spots and strokes."""
     colour = rng.uniform(60, 190, 3)
     clouds = (colour + rng.normal(0, spread / 2, (6, 8, 3))).clip(0, 255).astype(np.uint8)
@@ -118,7 +122,7 @@ def _texture(rng: Generator, size: tuple[int, int], shapes: int, spread: float =
     return picture.filter(ImageFilter.GaussianBlur(0.7))
 
 
-def _sprite(rng: Generator, size: tuple[int, int]) -> Image.Image:
+def make_sprite(rng: Generator, size: tuple[int, int]) -> Image.Image:
     """A lumpy, boldly patterned object with a dark rim."""
     large = (3 * size[0], 3 * size[1])
     turns = np.linspace(0, math.tau, 48, endpoint=False)
@@ -126,7 +130,7 @@ def _sprite(rng: Generator, size: tuple[int, int]) -> Image.Image:
     radius = 1 + np.sum(lumps, 0)
     outline = np.stack([np.cos(turns), np.sin(turns)], 1) * radius[:, None]
     outline = ((outline - outline.min(0)) / np.ptp(outline, axis=0) * large).ravel().tolist()
-    sprite, mask = _texture(rng, large, 16, spread=65), Image.new("L", large)
+    sprite, mask = make_texture(rng, large, 16, spread=65), Image.new("L", large)
     ImageDraw.Draw(sprite).polygon(outline, outline=(25, 25, 25), width=4)
     ImageDraw.Draw(mask).polygon(outline, 255)
     sprite.putalpha(mask)
