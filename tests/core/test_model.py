@@ -1,5 +1,6 @@
 import copy
 import json
+import math
 import pickle
 import shutil
 import subprocess
@@ -10,9 +11,10 @@ import onnx
 import pytest
 
 from keepsight import InputError, Tracker
-from keepsight.core.model import load_model, pack_model
+from keepsight.core.model import Model, load_model, pack_model
 from keepsight.core.runtime import Graph, Runtime
 from keepsight.methods import METHODS
+from keepsight.methods.default.confidence import COEFFICIENTS
 
 NETWORKS = [name for name, method in METHODS.items() if method.weights]
 COPIERS = [copy.copy, copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))]
@@ -62,7 +64,10 @@ def reshape_output(graph):
 
 
 @pytest.mark.parametrize("change", [rename_input, add_output, reshape_output])
-@pytest.mark.parametrize(("method", "name"), [("siamrpn", "search.onnx"), ("cfnet", "score.onnx")])
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [("default", "search.onnx"), ("siamrpn", "search.onnx"), ("cfnet", "score.onnx")],
+)
 def test_a_graph_with_other_names_or_shapes_is_refused(clip, tmp_path, method, name, change):
     model = onnx.load_from_string(members(method)[name])
     change(model.graph)
@@ -94,6 +99,36 @@ def test_siamrpn_takes_its_numbers_from_its_model_or_else_the_usual_ones(clip, t
     assert last_estimate("sharp", {"sharpness": 1}).network[1] > expected.network[1]
     with pytest.raises(InputError, match="does not fit"):
         last_estimate("search", {"crops": {"search": 287}})
+
+
+@pytest.fixture
+def default_with(clip, tmp_path):
+    """Tracks with the bundled network, in a model that has only these optional numbers."""
+
+    def default_with(**numbers):
+        described = json.loads(members("default")["model.json"])
+        required = {k: v for k, v in described.items() if k not in ("searches", "confidence")}
+        content = {each.removesuffix(".onnx"): graph for each, graph in graphs("default").items()}
+        path = tmp_path / str(len(list(tmp_path.iterdir())))
+        path.write_bytes(pack_model("default", required | numbers, content))
+        return under_way(clip, weights=path, settings={"distractors": 0}).update(clip[0][6])
+
+    return default_with
+
+
+def test_default_takes_its_search_sizes_from_its_model(default_with, monkeypatch):
+    sides, graph = [], Model.graph
+    monkeypatch.setattr(Model, "graph", lambda *given: sides.extend(given[2:]) or graph(*given))
+    default_with()
+    default_with(searches={"small": 112, "middle": 144, "large": 192})
+    assert sides == [96, 128, 160, 112, 144, 192]
+
+
+def test_default_takes_its_confidence_from_its_model(default_with):
+    bare = default_with()
+    assert default_with(confidence=COEFFICIENTS) == bare
+    flat = default_with(confidence=dict.fromkeys(COEFFICIENTS, 0) | {"constant": -math.log(3)})
+    assert (flat.box, flat.confidence) == (bare.box, pytest.approx(0.25))
 
 
 def under_way(clip, **options):
