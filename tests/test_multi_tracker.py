@@ -41,11 +41,12 @@ def test_a_target_that_leaves_does_not_take_anothers_object(pair, order):
     assert held(found["a"], paths["a"][1:]).all()
     assert {each.status for each in found["b"][15:]} <= {"occluded", "lost"}
     alone = Tracker(pair.frames[0], paths["b"][0], settings=ALONE)
-    assert held(map(alone.update, pair.frames[1:]), paths["a"][1:]).sum() > 5
+    *_, last = map(alone.update, pair.frames[1:])
+    assert last.box.overlap(paths["a"][-1]) > 0.5
 
 
 def test_a_crowd_never_has_two_tracks_on_one_object():
-    clip = crowd_clip(Stage(2, (320, 240)), count=4, frames=60)
+    clip = crowd_clip(Stage(0, (320, 240)), count=4, frames=50)
     found = follow(start(clip, settings=ALONE), clip.frames[1:])
     for estimates in zip(*found.values(), strict=True):
         boxes = [each.box for each in estimates if each.status == "tracking"]

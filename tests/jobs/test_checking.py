@@ -101,6 +101,11 @@ def test_a_way_that_leads_home_lifts_the_doubt(numbers):
     assert story(numbers, scripted(doubts=True)) == "A" * 50
 
 
+def test_the_check_makes_no_row_surer_than_a_tracker_was(numbers):
+    rows = rows_of(numbers, scripted(doubts=True))
+    assert max(row.estimate.confidence for row in rows if not row.given) == 0.9
+
+
 def test_a_slip_is_repaired_and_the_track_goes_on_from_the_repair(numbers):
     assert story(numbers, scripted(False, slips={(19, 20)})) == "A" * 20 + "B" * 30
     assert story(numbers, scripted(slips={(19, 20)})) == "A" * 50

@@ -52,6 +52,10 @@ def test_a_range_goes_over_five_trusted_frames_but_not_six_or_a_given_one():
     assert found[0]._asdict() == {"target": "car", "frames": range(14, 15), "confidence": 0.1}
 
 
+def test_a_confidence_is_judged_as_the_csv_has_it():
+    assert doubtful([Row(0, None, "car", Estimate(BOX, 0.4996, Status.TRACKING), False)]) == []
+
+
 def test_the_summary_is_a_few_lines_however_many_ranges_there_are():
     lines = summary((f"t{n % 40}", range(n, n + 2)) for n in range(400))
     assert lines[0] == "t0: check frames 0-1, 40-41, 80-81 and 7 more"

@@ -58,6 +58,7 @@ def test_passes_of_two_directions_are_never_both_trusted_on_one_object(entering,
         held(own, entering.paths[0]) for own in track(entering, given, 29, settings=ALONE)
     )
     assert not (one & other).any()
+    assert one[:9].all()
 
 
 @pytest.mark.parametrize("given", [(0, 0), (11, 11)])

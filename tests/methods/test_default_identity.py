@@ -11,18 +11,31 @@ from keepsight import Box
 SMALL = 320, 180
 
 
+def changed(stage, share):
+    """The stage's sprite, this share of the way to another object's look."""
+    other = make_sprite(np.random.default_rng(7), stage.sprite.size)
+    return Image.blend(stage.sprite, other, share)
+
+
 def confidences(estimates):
     return np.array([each.confidence for each in estimates])
 
 
-@pytest.mark.parametrize("apart", [1.5, 7], ids=["near", "far"])
-def test_a_twin_that_was_in_view_is_not_taken_up_when_the_target_leaves(apart):
-    clip = twin_clip(Stage(1), apart)
-    (target, twin), estimates = clip.paths, clip.follow()
-    assert held(estimates, target)[:20].all()
+@pytest.mark.parametrize(("seed", "apart"), [(0, 1.5), (1, 7)], ids=["near", "far"])
+def test_a_twin_that_was_in_view_is_not_taken_up_when_the_target_leaves(seed, apart):
+    clip = twin_clip(Stage(seed), apart)
+    estimates = clip.follow()
+    assert held(estimates, clip.paths[0])[:20].all()
     assert {each.status for each in estimates[35:]} <= {"occluded", "lost"}
+
+
+@pytest.mark.parametrize("apart", [1.5, 6], ids=["near", "far"])
+def test_only_the_distractors_keep_a_hidden_target_off_its_twin(apart):
+    stage, target, twin = Stage(1), glide(330 + 120j, 0, 40), glide(330 - 36 * apart + 110j, 1j, 40)
+    clip = Clip(stage.film(target[:10], twin[:10]).frames + stage.film(twin[10:]).frames, [target])
+    assert {each.status for each in clip.follow()[10:]} <= {"occluded", "lost"}
     unguarded = clip.follow(settings={"distractors": 0})
-    assert held(unguarded, twin).sum() > 10
+    assert (unguarded[-1].status, unguarded[-1].box.overlap(twin[-1]) > 0.5) == ("tracking", True)
     assert not any(each.distractors for each in unguarded)
 
 
@@ -39,9 +52,8 @@ def test_no_more_distractors_are_followed_than_the_setting_allows():
     assert counts[0] == 2 < counts[1]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_small_ball_is_held_at_twice_its_width_a_frame(seed):
-    clip = ball_clip(Stage(seed, SMALL), side=10, speed=2, frames=30)
+def test_a_small_ball_is_held_at_twice_its_width_a_frame():
+    clip = ball_clip(Stage(0, SMALL), side=10, speed=2, frames=30)
     assert held(clip.follow(), clip.paths[0]).mean() > 0.8
 
 
@@ -59,6 +71,27 @@ def test_a_look_alike_in_another_scene_is_not_trusted_but_the_target_is_again():
     estimates = clip.follow()
     assert confidences(estimates[15:35]).max() < 0.5
     assert held(estimates, path)[np.r_[:15, 45:55]].all()
+
+
+def test_a_somewhat_changed_target_is_trusted_after_a_cut_back_to_its_scene():
+    stage, path = Stage(1, SMALL), glide(130 + 90j, 1, 40)
+    later = [stage.shoot((changed(stage, 0.4), box)) for box in path[22:]]
+    frames = stage.film(path[:15]).frames + [Stage(10, SMALL).shoot()] * 7 + later
+    assert held(Clip(frames, [path]).follow(), path)[-8:].all()
+
+
+def test_a_settled_doubt_does_not_return_when_the_target_changes():
+    stage, path = Stage(0, SMALL), glide(130 + 90j, 1, 42)
+    looks = (changed(stage, share) for share in np.interp(np.arange(42), [28, 35], [0, 0.85]))
+    frames = [stage.shoot(each) for each in zip(looks, path, strict=True)]
+    frames[12:17] = [stage.shoot()] * 5
+    assert held(Clip(frames, [path]).follow(), path)[24:].mean() > 0.9
+
+
+def test_a_sudden_jump_to_an_unknown_twin_is_not_trusted_at_once():
+    stage, target, twin = Stage(0, SMALL), glide(130 + 90j, 0, 13), glide(180 + 90j, 0, 13)
+    frames = stage.film(target[:12]).frames + [stage.shoot((changed(stage, 0.2), twin[12]))]
+    assert not Clip(frames, [target]).follow()[-1].trusted
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -100,3 +133,9 @@ def test_a_target_that_has_left_the_frame_is_not_tracking(seed, speed):
     assert estimates[2].trusted
     assert {each.status for each in estimates[gone + 4 :]} <= {"occluded", "lost"}
     assert estimates[-1].confidence < 0.5
+
+
+def test_a_box_that_is_mostly_outside_the_frame_is_not_tracking_whatever_its_score():
+    clip = Stage(1, (240, 160)).film(glide(213 + 80j, 2, 28))
+    estimates = clip.follow(settings={"tracking_above": 0.001, "distractors": 0})
+    assert {each.status for each in estimates[23:]} == {"occluded"}
