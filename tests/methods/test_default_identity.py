@@ -136,7 +136,7 @@ def test_a_target_that_has_left_the_frame_is_not_tracking(seed, speed):
 
 
 def test_a_box_that_is_mostly_outside_the_frame_is_not_tracking_whatever_its_score():
-    clip = Stage(1, (240, 160)).film(glide(213 + 80j, 2, 26))
+    clip = Stage(1, (240, 160)).film(glide(213 + 80j, 1, 46))
     estimates = clip.follow(settings={"tracking_above": 0, "distractors": 0})
-    boxes = [each.box for each in estimates if each.status == "tracking"]
-    assert 0.26 < min(box.shared_area(Box(0, 0, 240, 160)) / box.area for box in boxes) < 0.6
+    assert {each.status for each in estimates[:25]} == {"tracking"}
+    assert "occluded" in {each.status for each in estimates[25:]}
