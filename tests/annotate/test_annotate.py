@@ -4,19 +4,23 @@ import io
 import os
 import sqlite3
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import write_pictures, write_video
-from PIL import Image
+from PIL import ExifTags, Image
 from squares import Finders, damage, find_square, square_at, squares, write_squares
 
 import keepsight
-from keepsight import Estimate, InputError, Status, Target, read_track, read_video
+from keepsight import Estimate, InputError, Row, Status, Target, read_track, read_video
 from keepsight.annotate.server import create_app
 from keepsight.annotate.session import Session
+from keepsight.files import fingerprint
+from keepsight.jobs.pipeline import Job
 from keepsight.tracker import TrackerConfig
 
 HOME = "http://127.0.0.1:8000"
@@ -76,8 +80,8 @@ def path(tmp_path_factory):
 @pytest.fixture
 def opened(path, tmp_path):
     @contextmanager
-    def opened(config=DEFAULT, video=path):
-        with Session(read_video(video), tmp_path / "a.db", config) as session:
+    def opened(config=DEFAULT, video=path, **more):
+        with Session(read_video(video), tmp_path / "a.db", config, **more) as session:
             (page := Page(session)).settle()
             yield page
 
@@ -180,6 +184,124 @@ def test_an_export_does_not_follow_a_link_that_has_its_name(opened, tmp_path):
     assert not (tmp_path / "elsewhere.csv").exists()
 
 
+def test_an_accepted_range_stays_so_until_it_changes(opened):
+    with opened(Wavering()) as page:
+        page.edit("add", frame=0, box=square_at(0))
+        doubts, rows = page.state["doubts"], page.exported()
+        assert [31, 1, 39] in doubts
+        page.edit("accept", frame=33)
+        assert page.exported() == rows
+    with opened(Wavering()) as page:
+        assert page.state["doubts"] == [each for each in doubts if each != [31, 1, 39]]
+        page.edit("box", frame=39, box=square_at(39))
+        assert 31 in [first for first, *_ in page.state["doubts"]]
+
+
+class Steady:
+    """Starts trackers that stay where they began."""
+
+    def __call__(self, frame, box, **_):
+        return SimpleNamespace(identity=None, update=lambda *_, time: Estimate.given(box))
+
+
+def test_swap_split_and_merge(opened):
+    def places():
+        """Each target's x on each frame, or None where it is absent."""
+        found = defaultdict(list)
+        for row in page.exported():
+            found[row.target].append(None if row.absent else row.estimate.box.x)
+        return found
+
+    with opened(Steady()) as page:
+        page.edit("add", frame=0, box=[10, 0, 9, 9])
+        page.edit("add", frame=50, box=[90, 0, 9, 9])
+        page.edit("absent", id=2, frame=55, to=59)
+        plain = {"1": [10] * 60, "2": [90] * 55 + [None] * 5}
+        assert places() == plain
+        assert page.edit("swap", other=2, frame=20) is None
+        assert places() == {"1": [10] * 20 + plain["2"][20:], "2": [90] * 20 + [10] * 40}
+        page.edit("undo")
+        assert places() == plain
+        assert page.edit("split", id=2, frame=30) is None
+        halves = {"2": [90] * 30 + [None] * 30, "3": [None] * 30 + plain["2"][30:]}
+        assert places() == plain | halves
+        assert page.edit("merge", id=2, other=3) is None
+        assert places() == plain
+
+
+def test_a_track_shows_at_once_and_is_tracked_only_after_an_edit(opened, path, tmp_path):
+    target = Target("a", {n: square_at(n) for n in (5, 20, 40, 41)}, absent=[range(30, 33)])
+    job = Job(read_video(path), [target], None, Finders(turn=7))
+    table = keepsight.export((r for rows, _ in job.run() for r in rows), "csv", tmp_path / "t.csv")
+    start = keepsight.read_labels(table.path, video=path)
+    with opened(finders := Finders(), start=start) as page:
+        assert (len(page.tracked()), finders.trackers) == (53, [])
+        page.post("export", {"format": "csv"})
+        assert (tmp_path / "a.csv").read_text() == table.path.read_text()
+        page.edit("box", frame=10, box=square_at(10))
+        assert finders.seen == [*range(6, 10), *range(11, 20)]
+    with opened(Finders(), start=start) as page:  # the same command goes on with the work
+        assert len(page.state["targets"][0]["boxes"]) == 5
+    start[0].category = "other"
+    with pytest.raises(InputError, match="has other work in it"), opened(start=start):
+        pass
+
+
+def test_ids_and_class_numbers_survive_a_trip(opened, path, tmp_path):
+    rows = [Row(n, None, "a", Estimate.given(square_at(n)), True, "bus") for n in range(60)]
+    ids, numbers = {"a": 17}, {"car": 0, "bus": 5}
+    keepsight.export(rows, "coco", tmp_path / "in", video=path, ids=ids, class_numbers=numbers)
+    with opened(finders := Finders(), start=keepsight.read_labels(tmp_path / "in", video=path)):
+        assert finders.trackers == []
+    with opened(Finders()) as page:
+        page.edit("name", name="b")
+        assert page.get("/token/facts").json["classes"] == ["car", "bus"]
+        page.post("export", {"format": "coco"})
+    for out in ("a-coco", "a.db"):
+        found = keepsight.read_labels(tmp_path / out, video=path)
+        assert (list(found.ids.values()), found.class_numbers) == ([17], numbers)
+
+
+def test_a_class_list_is_kept_to(opened):
+    with opened(Finders()) as page:
+        page.edit("add", frame=59, box=square_at(59))
+    with opened(Finders(), classes={"car": 0, "bus": 1}) as page:
+        assert "'object' is not in" in page.post("export", {"format": "yolo"}).json["error"]
+        assert "'cat' is not in --classes" in page.edit("name", **{"class": "cat"})
+        assert page.edit("name", **{"class": "bus"}) is None
+        assert page.exported()[0].category == "bus"
+
+
+def test_a_file_of_format_1_opens_whole(opened, path, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db, db:
+        db.executescript(Path(__file__).with_name("labels_1.sql").read_text())
+        db.execute("UPDATE labels SET video = ?", [fingerprint([path])])
+    before = (tmp_path / "a.db").read_bytes()
+    saved = keepsight.read_labels(tmp_path / "a.db", video=path)
+    assert (tmp_path / "a.db").read_bytes() == before
+    for _ in range(2):  # before and after the migration
+        with opened(finders := Finders()) as page:
+            (target,) = page.state["targets"]
+            assert (target["name"], target["class"], target["absent"]) == ("a", "cat", [[6, 59]])
+            assert (page.tracked(), finders.trackers) == ({0, 1, 3, 4, 5}, [])
+            assert [row.frame for row in saved.rows] == [0, 1, 3, 4, 5]
+            page.edit("undo")
+            assert page.state["targets"][0]["name"] == "1"
+            page.edit("redo")
+
+
+def test_a_picture_of_another_size_is_named_at_once(fails, tmp_path):
+    folder = write_pictures(tmp_path / "frames", squares(9), "{}.png")
+    (folder / "2.png").write_text("damaged")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    (folder / "4.png").unlink()
+    Image.new("RGB", (96, 160)).save(folder / "4.jpg", exif=exif)  # upright, it has the right size
+    Image.new("RGB", (96, 160)).save(folder / "7.png")
+    fails("7.png is 96x160, but the pictures before it are 160x96", "annotate", folder)
+    assert list(tmp_path.iterdir()) == [folder]
+
+
 def test_a_restart_keeps_tracks_and_undo(opened):
     with opened(Finders()) as page:
         page.edit("add", frame=10, box=square_at(10))
@@ -218,6 +340,10 @@ def test_a_change_that_cannot_be_saved_does_not_happen(opened):
         ({"action": "absent", "frame": 50, "to": 59}, "has a box on frame 59"),
         ({"action": "name", "name": "2"}, "another target"),
         ({"action": "name", "name": " "}, "one line"),
+        ({"action": "merge", "other": 1}, "two different"),
+        ({"action": "swap", "other": 9, "frame": 5}, "no longer exists"),
+        ({"action": "split", "frame": 0}, "before frame 0"),
+        ({"action": "accept", "frame": 5}, "not in doubt"),
         ({"action": "delete", "id": 7}, "no longer exists"),
     ],
 )
@@ -293,9 +419,10 @@ def test_files_that_are_not_this_videos_labels_are_left_alone(fails, opened, pat
     fails("other footage", "annotate", video, "--labels", labels)
     fails("none.keepsight", "annotate", path, "--labels", labels, "--weights=none.keepsight")
     fails("would overwrite", "annotate", path, "--labels", path)
+    fails("would overwrite", "annotate", path, "--labels", labels, "--boxes", labels)
     with closing(sqlite3.connect(labels)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
-        db.execute("PRAGMA user_version = 2")
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        db.execute("PRAGMA user_version = 3")
     (notes := tmp_path / "notes.txt").write_text("mine")
     (letter := tmp_path / "letter.txt").write_text("m")  # which SQLite takes for an empty file
     with closing(sqlite3.connect(other := tmp_path / "other.db")) as db:

@@ -1,10 +1,18 @@
 """The frames that the page shows."""
 
-from contextlib import ExitStack
+import io
+from contextlib import ExitStack, suppress
 from threading import Lock
 
+from PIL import ExifTags, Image
+
+from keepsight.errors import InputError
+from keepsight.video.pictures import read_picture
 from keepsight.video.seeking import FrameCache
-from keepsight.video.video import Outline, Video, VideoFrame
+from keepsight.video.video import Outline, Pictures, Video, VideoFrame
+
+_JPEG_QUALITY = 90
+_MOST_REDUCTION = 16
 
 
 class Overtaken(Exception):
@@ -49,3 +57,32 @@ class Frames:
         with self._decoding:
             self._cache = None
             self._stack.close()
+
+
+def as_jpeg(frame: VideoFrame, reduction: int) -> bytes:
+    """The frame, with each side divided by `reduction` and rounded up."""
+    size, content = frame.pixels.shape[1::-1], io.BytesIO()
+    picture = Image.frombytes("RGB", size, frame.pixels.data, "raw", "BGR")
+    if reduction > 1:
+        picture = picture.reduce(min(reduction, _MOST_REDUCTION))
+    picture.save(content, "JPEG", quality=_JPEG_QUALITY)
+    return content.getvalue()
+
+
+def odd_picture(video: Video) -> str | None:
+    """A sentence on the first picture of a folder whose size differs, if there is one.
+
+    Only one picture is decoded for each size and orientation that the headers state.
+    """
+    seen, first = set(), None
+    for path in video.files if isinstance(video, Pictures) else ():
+        # A picture that does not decode is a damaged frame, which tracking passes over.
+        with suppress(InputError, OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            with Image.open(path) as picture:  # PNG's own `getexif` would decode it
+                header = picture.size, Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
+            if header not in seen:
+                size = "{1}x{0}".format(*read_picture(path).shape)
+                if size != (first := first or size):
+                    return f"{path} is {size}, but the pictures before it are {first}"
+                seen.add(header)
+    return None

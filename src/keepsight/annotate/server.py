@@ -13,10 +13,9 @@ from flask import Flask, Response, abort, redirect, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from waitress.server import create_server
 
-from keepsight.annotate.frames import Overtaken
+from keepsight.annotate.frames import Overtaken, as_jpeg
 from keepsight.annotate.session import Session
 from keepsight.errors import InputError
-from keepsight.video.pictures import picture_file
 
 _PAGE = Path(__file__).with_name("page")
 # Not left to the system's table, in which Windows may call a script plain text.
@@ -34,7 +33,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _LARGEST_REQUEST = 1 << 16
-_JPEG_QUALITY = 90
 
 
 def serve(session: Session, port: int, *, browse: bool) -> None:
@@ -95,7 +93,8 @@ def create_app(session: Session, port: int, token: str, ticket: str | None = Non
             found = None
         if found is None:
             return "", 204
-        return Response(picture_file(found.pixels, "JPEG", _JPEG_QUALITY), mimetype="image/jpeg")
+        reduction = request.args.get("reduce", 1, int)
+        return Response(as_jpeg(found, reduction), mimetype="image/jpeg")
 
     @app.get(f"/{token}/facts")
     def facts() -> ResponseReturnValue:
@@ -108,8 +107,7 @@ def create_app(session: Session, port: int, token: str, ticket: str | None = Non
 
     @app.post(f"/{token}/edit")
     def edit() -> ResponseReturnValue:
-        session.edit(_body())
-        return {}
+        return {"added": session.edit(_body())}
 
     @app.post(f"/{token}/export")
     def export() -> ResponseReturnValue:

@@ -6,12 +6,15 @@ from pathlib import Path
 from threading import Condition, Thread
 from typing import Any, Self
 
-from keepsight.annotate.edits import edited
+from keepsight.annotate.edits import NEEDING_TRACKS, Edit
 from keepsight.annotate.frames import Frames
+from keepsight.annotate.starting import start_from
 from keepsight.annotate.tracks import SavedTracks
 from keepsight.errors import InputError
 from keepsight.files import safe_name, unused_path
-from keepsight.jobs.labels_file import Store, Targets, described
+from keepsight.formats.track_file import DEFAULT_CATEGORY
+from keepsight.jobs.importing import TargetList
+from keepsight.jobs.labels_file import Store, Targets, described, rows_of
 from keepsight.jobs.pipeline import Pipeline
 from keepsight.jobs.running import Step
 from keepsight.tracker import TrackerConfig
@@ -21,11 +24,35 @@ _SAVE_EVERY = 0.5  # seconds between saves of tracked frames; the user's edits a
 
 
 class Session:
-    """A video and its labels file. Any thread may call it; only its own plans and runs passes."""
+    """A video and its labels file. Any thread may call it; only its own plans and runs passes.
 
-    def __init__(self, video: Video, path: Path, config: TrackerConfig) -> None:
-        self.video, self.frames = video, Frames(video)
-        self._store = Store(path, video)
+    Args:
+        start: labels to begin with.
+        classes: the only classes allowed, with their numbers. They replace the stored ones.
+        warning: what the page says when it opens.
+    """
+
+    def __init__(
+        self,
+        video: Video,
+        path: Path,
+        config: TrackerConfig,
+        start: TargetList | None = None,
+        classes: Mapping[str, int] | None = None,
+        warning: str | None = None,
+    ) -> None:
+        self.video, self.frames, self._listed = video, Frames(video), dict(classes or {})
+        self._warning = warning
+        self._store = store = Store(path, video)
+        try:
+            if start:
+                start_from(start, store, video.length())
+            self._class_numbers = self._listed or store.settings().get("class_numbers", {})
+            method = getattr(config, "method", None)
+            store.save_settings(class_numbers=self._class_numbers, method=method)
+        except BaseException:
+            store.close()
+            raise
         self._targets = self._store.targets()
         self._planned: Targets | None = None  # what the thread last began to work on
         self._pipeline = Pipeline(video, config)
@@ -56,7 +83,8 @@ class Session:
             "pixelAspect": float(self.video.pixel_aspect),
             "rate": float(self.video.rate),
             "times": [time and round(time, 4) for time in times],
-            "fault": fault,
+            "fault": self._warning or fault,
+            "classes": list(self._class_numbers),
             "labels": str(self._store.path),
         }
 
@@ -82,11 +110,12 @@ class Session:
             }
 
     def _doubts(self) -> list[tuple[int, int, int]]:
-        """Each doubtful range's first frame, target and last frame, in that order."""
+        """The first frame, target and last frame of each doubtful range that is not accepted."""
         return sorted(
             (each.frames[0], number, each.frames[-1])
             for number in self._targets.keys() & self._pipeline.tracks.keys()
             for each in self._tracks.shown.doubts(number)
+            if (each.frames, each.confidence) not in self._targets[number].accepted
         )
 
     @property
@@ -97,22 +126,36 @@ class Session:
     def _stale(self) -> bool:
         return self._planned is not self._targets and bool(self._targets or self._planned)
 
-    def edit(self, edit: Mapping[str, Any]) -> None:
-        """Make a change that the page asks for. It is on disk before it takes effect."""
-        outline, action, frame = self.frames.outline(), edit.get("action"), edit.get("frame")
+    def edit(self, request: Mapping[str, Any]) -> int | None:
+        """Make a change that the page asks for, and give the id of any target that it adds.
+
+        The change is on disk before it takes effect.
+        """
+        outline, action, frame = self.frames.outline(), request.get("action"), request.get("frame")
         if action in ("add", "box") and type(frame) is int and self.frames.get(frame) is None:
             raise InputError(f"there is no picture for frame {frame}; draw on another")
         with self._lock:
+            if action in NEEDING_TRACKS:
+                self._lock.wait_for(lambda: self._closed or not self._stale)
+            before = self._targets
             if action in ("undo", "redo"):
                 self._store.move(1 if action == "redo" else -1)
                 self._targets = self._store.targets()
             else:
-                targets = edited(self._targets, edit, outline)
-                if described(targets) != described(self._targets):
+                category = next(iter(self._class_numbers), DEFAULT_CATEGORY)
+                targets = Edit(request, before, outline, self._tracks.shown, category).result()
+                if "class" in request:
+                    self._check_listed(_classes(targets) - _classes(before))
+                if described(targets) != described(before):
                     self._store.save(targets)
                 self._targets = targets
             self._edits += 1
             self._lock.notify_all()
+            return max(self._targets.keys() - before.keys(), default=None)
+
+    def _check_listed(self, classes: set[str]) -> None:
+        if self._listed and (unlisted := classes - self._listed.keys()):
+            raise InputError(f"the class {min(unlisted)!r} is not in --classes; choose one that is")
 
     def export(self, form: str, images: bool) -> str:
         """Export beside the labels file, under a name that is not taken, and say what was done."""
@@ -122,13 +165,23 @@ class Session:
         with self._lock:
             if self._busy or self._problem:
                 raise InputError(self._problem or "wait until the tracking has finished")
-            tracks = self._pipeline.tracks.values()
-            frames = ([r for t in tracks if (r := t.row(*each))] for each in enumerate(times))
-            rows = [row for rows in frames for row in self._pipeline.exclusive(rows)]
+            self._check_listed(_classes(self._targets))
+            rows, targets = rows_of(self._pipeline, times), self._targets.values()
+        ids = {each.name: each.export_id for each in targets if each.export_id is not None}
         stem = safe_name(Path(self.video.name).stem)
         stem, suffix = (stem, ".csv") if form == "csv" else (f"{stem}-{safe_name(form)}", "")
         path = unused_path(self._store.path.absolute().parent, stem, suffix)
-        return str(export(rows, form, path, video=self.video, images=images))
+        return str(
+            export(
+                rows,
+                form,
+                path,
+                video=self.video,
+                images=images,
+                ids=ids,
+                class_numbers=self._class_numbers,
+            )
+        )
 
     def _work(self) -> None:
         while True:
@@ -137,18 +190,19 @@ class Session:
                 self._lock.wait_for(lambda: self._closed or self._stale)
                 if self._closed:
                     return
-                self._planned, self._working, self._problem = self._targets, True, ""
+                self._working, self._problem = True, ""
             try:
-                self._track(self._planned)
+                self._track()
             except Exception as error:  # the page must say so, and the next edit tries again
                 self._pipeline.runner.keep(())  # a tracker may be ahead of what was merged
                 self._problem = f"Tracking stopped: {error}"
 
-    def _track(self, targets: Targets) -> None:
+    def _track(self) -> None:
         """Fill in both directions by turns, until all is done or the targets change."""
-        length = len(self.frames.outline().times)
         with self._lock:
-            self._tracks.plan(targets, length)
+            self._planned = self._targets
+            self._lock.notify_all()
+            self._tracks.plan(self._planned, len(self.frames.outline().times))
         directions, saved = [self._steps(1), self._steps(-1)], time.monotonic()
         try:
             while directions and not (self._closed or self._stale):
@@ -171,3 +225,7 @@ class Session:
             due = self._pipeline.runner.due(newest)
             frames = next(each for each in self._pipeline.ranges(step) if due in each)
             yield from self._pipeline.run(range(due, frames.stop, step))
+
+
+def _classes(targets: Targets) -> set[str]:
+    return {target.category for target in targets.values()}

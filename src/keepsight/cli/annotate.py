@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
-from keepsight.cli.options import AddParser, add_method, method_options
+from keepsight.cli.options import AddParser, add_class_list, add_labels, add_method, method_options
 from keepsight.errors import InputError, need_extra
 
 
@@ -19,6 +19,8 @@ def add_to(add_parser: AddParser) -> None:
         metavar="FILE",
         help="where the work is saved and resumed from (default: VIDEO.labels.db)",
     )
+    add_labels(parser)
+    add_class_list(parser)
     parser.add_argument("--port", type=_port, default=0, help="(default: any free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
     add_method(parser)
@@ -33,8 +35,11 @@ def _port(text: str) -> int:
 
 def run(options: argparse.Namespace) -> None:
     need_extra("annotate", "the page", "flask", "waitress")
+    from keepsight.annotate.frames import odd_picture
     from keepsight.annotate.session import Session
     from keepsight.files import begins_with, check_outputs, check_replaceable
+    from keepsight.formats.classes import read_classes
+    from keepsight.jobs.importing import read_labels
     from keepsight.tracker import TrackerConfig
     from keepsight.video.opening import is_live, read_video
 
@@ -45,9 +50,13 @@ def run(options: argparse.Namespace) -> None:
     if (options.weights, options.threads, options.device) != (None, 1, "cpu"):
         config.check()  # so that a mistake shows now, and not in the page
     labels = options.labels or Path(f"{Path(options.video).resolve()}.labels.db")
-    check_outputs([labels], video.files)
+    check_outputs([labels], filter(None, [*video.files, options.boxes]))
     check_replaceable(labels, "a labels file", begins_with(b"SQLite format 3\0"))
-    with Session(video, labels, config) as session:
+    if (odd := odd_picture(video)) and not labels.exists():  # saved work must still open
+        raise InputError(f"{odd}; resize it, or move it away")
+    classes = read_classes(options.class_list)
+    start = options.boxes and read_labels(options.boxes, video=video, class_numbers=classes)
+    with Session(video, labels, config, start, classes, odd) as session:
         from keepsight.annotate.server import serve
 
         serve(session, options.port, browse=not options.no_browser)

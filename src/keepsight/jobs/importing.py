@@ -99,8 +99,12 @@ def _from_labels_file(path: Path, video: Video | None) -> Imported:
 
     if not video:
         raise InputError(f"{path} is a labels file, which can be read only with its video")
-    if not (rows := read_saved(path, video)[1]):
+    targets, rows, class_numbers = read_saved(path, video)
+    if not rows:
         raise InputError(f"{path} holds no targets")
     found, counts = Imported.of_track(in_order(rows)), Counter(row.target for row in rows)
     found.keyframed = {name for name, count in counts.items() if count < video.length()}
+    found.class_numbers, ids = class_numbers, {t.name: t.export_id for t in targets.values()}
+    for target in found.targets:
+        target.id = ids[target.name]
     return found

@@ -5,24 +5,24 @@ docs/formats.md describes it.
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.errors import InputError
 from keepsight.files import fingerprint
 from keepsight.formats.track_file import Row
-from keepsight.jobs.merging import PassResult, Track
-from keepsight.jobs.planning import Origin, Plan
+from keepsight.jobs.merging import PassResult
+from keepsight.jobs.pipeline import Pipeline
+from keepsight.jobs.planning import Origin
 from keepsight.jobs.targets import Target
+from keepsight.tracker import TrackerConfig
 from keepsight.video.video import Video
 
-FORMAT_VERSION = 1
-
-Targets = Mapping[int, Target]
-"""By an id that stays the same when a target is renamed."""
+FORMAT_VERSION = 2
 
 _APPLICATION = int.from_bytes(b"Keep")
 _MOST_VERSIONS = 200
@@ -34,6 +34,39 @@ _TABLES = (  # `legs` is this format's name for passes
     " width REAL, height REAL, confidence REAL, status TEXT, angle REAL,"
     " PRIMARY KEY (leg, frame)) WITHOUT ROWID",
 )
+_MIGRATIONS = {1: "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)"}
+"""What takes each format version to the next. `_TABLES` are those of version 1."""
+
+
+class SavedTarget(Target):
+    """A target, with what only a labels file keeps of it.
+
+    Args:
+        export_id: its id in the labels that it came from.
+        accepted: the frames and lowest confidence of each doubtful range that the user accepted.
+    """
+
+    def __init__(
+        self,
+        *arguments: Any,
+        export_id: int | None = None,
+        accepted: Iterable[tuple[range, float]] = (),
+        **keywords: Any,
+    ) -> None:
+        super().__init__(*arguments, **keywords)
+        self.export_id, self.accepted = export_id, frozenset(accepted)
+
+    @staticmethod
+    def of(target: Target) -> SavedTarget:
+        return target if isinstance(target, SavedTarget) else SavedTarget(**vars(target))
+
+    def but(self, **changes: Any) -> SavedTarget:
+        """A copy, with these arguments changed."""
+        return SavedTarget(**vars(self) | changes)
+
+
+type Targets = Mapping[int, SavedTarget]
+"""By an id that stays the same when a target is renamed."""
 
 
 class Store:
@@ -75,7 +108,7 @@ class Store:
                 db.execute("INSERT INTO labels VALUES (?, 0)", [footage])
                 db.execute("INSERT INTO versions VALUES (0, '[]')")
                 db.execute(f"PRAGMA application_id = {_APPLICATION}")
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                db.execute("PRAGMA user_version = 1")
             if self._value("PRAGMA application_id") != _APPLICATION:
                 raise InputError(f"{self.path} is not a labels file from `keepsight annotate`")
             if (version := self._value("PRAGMA user_version")) > FORMAT_VERSION:
@@ -86,6 +119,9 @@ class Store:
                 raise InputError(
                     f"{self.path} holds the labels of other footage; name a new file with --labels"
                 )
+            for older in range(max(version, 1), FORMAT_VERSION):
+                db.execute(_MIGRATIONS[older])
+                db.execute(f"PRAGMA user_version = {older + 1}")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -105,22 +141,35 @@ class Store:
     def _value(self, query: str, *values: object) -> int:
         return self._db.execute(query, values).fetchone()[0]
 
+    def settings(self) -> dict[str, Any]:
+        """What holds for all versions: `class_numbers`, `method` and `source`, if they are set."""
+        with self._errors():
+            rows = self._db.execute("SELECT name, value FROM settings")
+            return {name: json.loads(value) for name, value in rows}
+
+    def save_settings(self, **settings: object) -> None:
+        with self._transaction() as db:
+            rows = [(name, json.dumps(value)) for name, value in settings.items()]
+            db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
+
     def targets(self) -> Targets:
         with self._errors():
             (text,) = self._db.execute(
                 "SELECT targets FROM versions, labels WHERE id = version"
             ).fetchone()
         return {
-            each["id"]: Target(
+            each["id"]: SavedTarget(
                 each["name"],
                 {frame: box for frame, *box in each["boxes"]},
                 absent=[range(first, last + 1) for first, last in each["absent"]],
                 category=each["class"],
+                export_id=each.get("export_id"),
+                accepted=[(range(a, b + 1), lowest) for a, b, lowest in each.get("accepted", ())],
             )
             for each in json.loads(text)
         }
 
-    def save(self, targets: Targets) -> None:
+    def save(self, targets: Mapping[int, Target]) -> None:
         """Add a version after the present one, in place of any that were undone."""
         with self._transaction() as db:
             version = self._value("SELECT version FROM labels") + 1
@@ -179,16 +228,37 @@ class Store:
         self._db.close()
 
 
-def read_saved(path: Path, video: Video) -> tuple[Targets, list[Row]]:
-    """A labels file's targets, and their rows as far as they were tracked."""
+class Saved(NamedTuple):
+    """What a labels file holds."""
+
+    targets: Targets
+    rows: list[Row]  # as far as they were tracked
+    class_numbers: dict[str, int]
+
+
+def read_saved(path: Path, video: Video) -> Saved:
+    """Read a labels file, and leave it as it is."""
     times = video.outline().times
     with closing(Store(path, video, copy=True)) as store:
-        targets, frames = store.targets(), range(len(times))
-        tracks = [Track(Plan(n, each, frames), store.load_result) for n, each in targets.items()]
-    return targets, [row for t in tracks for n in frames if (row := t.row(n, times[n]))]
+        targets, settings = store.targets(), store.settings()
+        pipeline = Pipeline(video, TrackerConfig.of())
+        pipeline.plan(targets, range(len(times)), store.load_result)
+    rows = rows_of(pipeline, times, exclusive=settings.get("method") == "default")
+    return Saved(targets, rows, settings.get("class_numbers", {}))
 
 
-def described(targets: Targets) -> list[dict[str, object]]:
+def rows_of(
+    pipeline: Pipeline, times: Sequence[float | None], *, exclusive: bool = True
+) -> list[Row]:
+    """The rows that a pipeline has so far, by frame."""
+    rows, tracks = [], pipeline.tracks.values()
+    for frame, time in enumerate(times):
+        here = [row for track in tracks if (row := track.row(frame, time))]
+        rows += pipeline.exclusive(here) if exclusive and not all(r.given for r in here) else here
+    return rows
+
+
+def described(targets: Mapping[int, Target]) -> list[dict[str, object]]:
     """The targets as JSON values, for the file and for the page."""
     return [
         {
@@ -197,8 +267,10 @@ def described(targets: Targets) -> list[dict[str, object]]:
             "class": target.category,
             "boxes": [[frame, *box] for frame, box in target.boxes.items()],
             "absent": [[each[0], each[-1]] for each in target.absent],
+            "export_id": target.export_id,
+            "accepted": sorted([each[0], each[-1], lowest] for each, lowest in target.accepted),
         }
-        for number, target in targets.items()
+        for number, target in zip(targets, map(SavedTarget.of, targets.values()), strict=True)
     ]
 
 

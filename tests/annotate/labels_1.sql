@@ -1,0 +1,21 @@
+-- A labels file of format 1, as Keepsight 0.2.0 writes it.
+PRAGMA application_id = 1264936304;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE estimates (leg INTEGER REFERENCES legs ON DELETE CASCADE, frame INTEGER, x REAL, y REAL, width REAL, height REAL, confidence REAL, status TEXT, angle REAL, PRIMARY KEY (leg, frame)) WITHOUT ROWID;
+INSERT INTO "estimates" VALUES(1,3,33.0,40.0,20.0,20.0,0.9,'tracking',NULL);
+INSERT INTO "estimates" VALUES(1,4,34.0,40.0,20.0,20.0,0.9,'tracking',NULL);
+INSERT INTO "estimates" VALUES(1,5,35.0,40.0,20.0,20.0,0.9,'tracking',NULL);
+INSERT INTO "estimates" VALUES(2,0,30.0,40.0,20.0,20.0,0.9,'tracking',NULL);
+INSERT INTO "estimates" VALUES(2,1,31.0,40.0,20.0,20.0,0.9,'tracking',NULL);
+CREATE TABLE labels (video TEXT NOT NULL, version INTEGER NOT NULL);
+INSERT INTO "labels" VALUES('',3);
+CREATE TABLE legs (id INTEGER PRIMARY KEY, origin TEXT UNIQUE NOT NULL, reached INTEGER NOT NULL);
+INSERT INTO "legs" VALUES(1,'[1, 2, [32.0, 40.0, 20.0, 20.0], 1, []]',5);
+INSERT INTO "legs" VALUES(2,'[1, 2, [32.0, 40.0, 20.0, 20.0], -1, []]',0);
+CREATE TABLE versions (id INTEGER PRIMARY KEY, targets TEXT NOT NULL);
+INSERT INTO "versions" VALUES(0,'[]');
+INSERT INTO "versions" VALUES(1,'[{"id": 1, "name": "1", "class": "object", "boxes": [[2, 32.0, 40.0, 20.0, 20.0]], "absent": []}]');
+INSERT INTO "versions" VALUES(2,'[{"id": 1, "name": "1", "class": "object", "boxes": [[2, 32.0, 40.0, 20.0, 20.0]], "absent": [[6, 59]]}]');
+INSERT INTO "versions" VALUES(3,'[{"id": 1, "name": "a", "class": "cat", "boxes": [[2, 32.0, 40.0, 20.0, 20.0]], "absent": [[6, 59]]}]');
+COMMIT;
