@@ -1,4 +1,4 @@
-"""How quickly `keepsight annotate` shows frames of a long video, in Chromium."""
+"""How quickly `keepsight annotate` shows and plays frames of a long video, in Chromium."""
 
 import argparse
 import random
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from footage import RATE, SIZES, long_video
+from footage import RATE, SIZES, Size, long_video
 from playwright.sync_api import Page, sync_playwright
 
 # Milliseconds from the input until the frame has been drawn and the browser is free again.
@@ -30,6 +30,46 @@ _START_UP = """new MutationObserver(() => {
   if (document.querySelector("[data-frame]")) window.drawn ??= Date.now();
   if (document.getElementById("clock")?.textContent) window.ready ??= Date.now();
 }).observe(document, { subtree: true, childList: true, attributeFilter: ["data-frame"] })"""
+# The frames that are drawn a second, when playing from the start.
+_PLAY = """async (seconds) => {
+  const [stage, drawn] = [document.getElementById("stage"), new Set()];
+  const press = { key: " ", bubbles: true };
+  const space = () => document.body.dispatchEvent(new KeyboardEvent("keydown", press));
+  const watch = new MutationObserver(() => drawn.add(stage.dataset.frame));
+  watch.observe(stage, { attributeFilter: ["data-frame"] });
+  const began = performance.now();
+  space();
+  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+  watch.disconnect();
+  space();
+  return (drawn.size - 1) / ((performance.now() - began) / 1000);
+}"""
+
+
+def write_track(path: Path, targets: int, frames: int, size: Size) -> Path:
+    """A finished track of targets side by side, which the page shows with no tracking."""
+    side = size[0] // (targets + 1)
+    lines = (
+        f"{frame},{n},{side * n + frame % 50},{size[1] // 2},{side - 9},{side},0.9,{int(not frame)}"
+        for frame in range(frames)
+        for n in range(targets)
+    )
+    path.write_text("\n".join(["frame,target,x,y,width,height,confidence,given", *lines]))
+    return path
+
+
+def play(page: Page, seconds: float, height: int) -> None:
+    """Print the rate of playback, alone and then while one more target is tracked."""
+    print(f"playback        {page.evaluate(_PLAY, seconds):.1f} frames a second")
+    page.keyboard.press("Home")
+    edit = {
+        "action": "add",
+        "frame": 0,
+        "box": [height // 5, height // 9, height // 6, height // 6],
+    }
+    page.request.post(f"{page.url}edit", data=edit)
+    page.get_by_text("frames to go").wait_for()
+    print(f"while tracking  {page.evaluate(_PLAY, seconds):.1f} frames a second")
 
 
 def moves(page: Page, frames: int, jumps: int, pause: float) -> dict[str, list[float]]:
@@ -57,11 +97,16 @@ def main() -> None:
     parser.add_argument("--starts", type=int, default=5)
     parser.add_argument("--jumps", type=int, default=25)
     parser.add_argument("--pause", type=float, default=0.1, help="seconds between steps")
+    parser.add_argument("--targets", type=int, default=0, help="that are tracked already")
+    parser.add_argument("--play", type=float, default=0, help="seconds of playback")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         frames = options.minutes * 60 * RATE
         video = long_video(options.footage or Path(scratch), 50, frames, SIZES[options.size])
         command = [sys.executable, "-m", "keepsight", "annotate", video, "--no-browser"]
+        if options.targets:
+            track = Path(scratch, "track.csv")
+            command += ["--boxes", write_track(track, options.targets, frames, SIZES[options.size])]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         times: dict[str, list[float]] = {"first frame": [], "ready to edit": []}
         for start in range(options.starts):
@@ -77,6 +122,10 @@ def main() -> None:
                     times["first frame"].append(page.evaluate("window.drawn") - 1000 * began)
                     if start == options.starts - 1:
                         times |= moves(page, frames, options.jumps, options.pause)
+                        if options.play:
+                            page.keyboard.press("Home")
+                            page.wait_for_selector('[data-frame="0"]')
+                            play(page, options.play, SIZES[options.size][1])
                 finally:
                     page.close()
                     server.terminate()

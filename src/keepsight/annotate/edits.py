@@ -7,6 +7,7 @@ from typing import Any
 
 from keepsight.annotate.shown import ShownTracks
 from keepsight.core.box import Box
+from keepsight.core.estimate import Status
 from keepsight.errors import InputError
 from keepsight.jobs.labels_file import SavedTarget, Targets
 from keepsight.jobs.targets import MOST_TARGETS, range_at
@@ -123,7 +124,7 @@ class Edit:
         return self._part(number, before, -1), self._part(number, after, 1)
 
     def _part(self, number: int, frames: range, step: int) -> _Marks:
-        """The first trusted box in this direction becomes given, or no pass would stop at it."""
+        """The nearest box in view becomes given, so that no pass goes on over the cut."""
         target = self.targets[number]
         boxes = {frame: box for frame, box in target.boxes.items() if frame in frames}
         for frame in frames[::step]:
@@ -131,7 +132,7 @@ class Edit:
                 break
             if not (estimate := self.shown.estimate(number, frame)):
                 raise InputError(f"{target.name!r} is not tracked on frame {frame} yet")
-            if estimate.trusted:
+            if estimate.status is Status.TRACKING:
                 boxes[frame] = check_box(estimate.box, *self.outline.size)
                 break
         return boxes, _within(target.absent, frames)

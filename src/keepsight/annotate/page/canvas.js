@@ -6,7 +6,8 @@ const theme = {};
 
 /** A colour from the style sheet. */
 export function colour(name) {
-  return (theme[name] ||= getComputedStyle(document.documentElement).getPropertyValue(`--${name}`));
+  theme[name] ||= getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  return theme[name];
 }
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

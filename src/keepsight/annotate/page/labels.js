@@ -1,18 +1,10 @@
 // The page's copy of the labels, kept in step with the server.
 
+import { ask } from "./server.js";
+
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [120, 2000];
 const COLOURS = ["#4cc2ff", "#ff8ad8", "#ffd866", "#7ee8c7", "#b8a1ff", "#ff9d73", "#c4ec6b"];
 const ABSENT = { kind: "absent" };
-
-export async function ask(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(path, body && { ...post, body: JSON.stringify(body) }).catch(
-    () => null,
-  );
-  const answer = await response?.json().catch(() => null);
-  if (response?.ok) return answer;
-  throw new Error(answer?.error ?? "Keepsight does not answer. Run the command again to go on.");
-}
 
 class Target {
   #tracked = [];
@@ -50,15 +42,15 @@ export class Labels {
     this.onChange = onChange;
   }
 
-  /** Resolves once the change is saved and shown. */
+  /** Gives the server's answer, once the change is saved and shown. */
   edit(edit) {
     this.saving++;
     return this.#inTurn(async () => {
       try {
-        await ask("edit", edit);
+        return await ask("edit", edit);
       } finally {
-        this.saving--;
         await this.#sync();
+        this.saving--;
       }
     });
   }
@@ -77,7 +69,9 @@ export class Labels {
   async #sync(doubts) {
     try {
       const { revision, edits } = this.state;
-      const state = await ask(`state?revision=${revision}&edits=${edits}${doubts ? "&doubts" : ""}`);
+      const state = await ask(
+        `state?revision=${revision}&edits=${edits}${doubts ? "&doubts" : ""}`,
+      );
       if (state.targets) {
         // A deleted target is remembered, as an undo may bring it back with no new rows.
         this.targets = new Map(
@@ -97,6 +91,23 @@ export class Labels {
   #target(id) {
     if (!this.#known.has(id)) this.#known.set(id, new Target());
     return this.#known.get(id);
+  }
+
+  /** The other targets, with the one whose box is nearest on this frame first. */
+  nearest(target, frame) {
+    const [x, y] = target.at(frame)?.box ?? [0, 0];
+    const distance = (other) => {
+      const box = other.at(frame)?.box;
+      return box ? Math.hypot(box[0] - x, box[1] - y) : Number.MAX_VALUE;
+    };
+    const others = [...this.targets.values()].filter((other) => other !== target);
+    return others.sort((a, b) => distance(a) - distance(b));
+  }
+
+  /** Whether a frame is in a doubtful range of a target. While tracking, that is not known. */
+  inDoubt(frame, target) {
+    const holds = ([first, id, last]) => id === target?.id && first <= frame && frame <= last;
+    return this.state.doubts?.some(holds) ?? true;
   }
 
   /** The doubtful range after (1) or before (-1) a target's frame, going round at the ends. */

@@ -1,37 +1,50 @@
 // Joins the parts of the page, and holds what the user has selected or begun.
 
 import { bindCommands } from "./commands.js";
-import { ask, Labels } from "./labels.js";
-import { element, Panels } from "./panels.js";
+import { Dialogs } from "./dialogs.js";
+import { element } from "./dom.js";
+import { Labels } from "./labels.js";
+import { Panels } from "./panels.js";
 import { Player } from "./player.js";
+import { ask } from "./server.js";
 import { Stage } from "./stage.js";
+import { TargetList } from "./targets.js";
 import { Timeline } from "./timeline.js";
 
 class App {
   ready = false;
   tool = null; // "draw" or "redraw"
-  absentFrom = null; // the first frame of an absence that is being marked
+  #marking = null;
+  #markingKey; // under which it outlasts a reload
   #selected;
   #drawing = false;
 
   labels = new Labels(() => this.changed());
-  player = new Player(
-    () => this.changed(),
-    (error) => this.panels.notify(error.message),
-  );
+  player = new Player({
+    onChange: () => this.changed(),
+    onError: (error) => this.panels.notify(error.message),
+    density: () => this.stage.density,
+  });
   stage = new Stage(element("stage"), this);
   timeline = new Timeline(element("timeline"), this);
   panels = new Panels(this);
+  list = new TargetList(this);
+  dialogs = new Dialogs(this);
 
   async start() {
     new ResizeObserver(() => this.changed()).observe(element("stage"));
-    await this.player.begin();
+    addEventListener("beforeunload", (event) => {
+      if (this.list.unsaved || this.labels.saving) event.preventDefault();
+    });
+    const first = await this.player.begin();
+    if (first) this.stage.describe(first);
     const facts = await ask("facts");
-    this.stage.pixelAspect = facts.pixelAspect;
-    this.player.describe(facts);
-    this.panels.describe(facts);
+    for (const part of [this.stage, this.player, this.panels]) part.describe(facts);
+    this.list.classes = facts.classes;
     if (facts.fault) this.panels.notify(`note: ${facts.fault}`);
     await this.labels.sync();
+    this.#markingKey = `absence in ${facts.labels}`;
+    this.#marking = JSON.parse(sessionStorage.getItem(this.#markingKey));
     bindCommands(this);
     this.ready = true;
     this.changed();
@@ -42,9 +55,24 @@ class App {
     this.#drawing = true;
     requestAnimationFrame(() => {
       this.#drawing = false;
-      if (!this.selected || this.selected.id !== this.#selected) this.select(this.selected);
+      this.select(this.selected);
+      if (this.#marking && !this.marking) this.marking = null;
       for (const part of [this.timeline, this.stage, this.panels]) part.draw();
+      if (!this.ready) return;
+      for (const part of [this.list, this.dialogs]) part.draw();
+      this.player.fetchAhead();
     });
+  }
+
+  /** An absence that has been begun: its target's `id`, and the frame that it is `from`. */
+  get marking() {
+    return this.labels.targets.has(this.#marking?.id) ? this.#marking : null;
+  }
+
+  set marking(marking) {
+    this.#marking = marking;
+    sessionStorage.setItem(this.#markingKey, JSON.stringify(marking));
+    this.changed();
   }
 
   get selected() {
@@ -54,7 +82,7 @@ class App {
   select(target) {
     if (target?.id === this.#selected) return;
     this.#selected = target?.id;
-    this.tool = this.absentFrom = null;
+    this.tool = null;
     this.changed();
   }
 
@@ -68,57 +96,106 @@ class App {
     this.changed();
   }
 
+  /** Ends a drag or a tool or, if there is none, the marking of an absence. */
   cancel() {
-    this.tool = this.absentFrom = null;
-    this.stage.cancel();
+    if (!(this.stage.cancel() || this.tool)) this.marking = null;
+    this.tool = null;
     this.changed();
   }
 
-  /** Whether the server took it. */
-  async edit(edit) {
+  /** The server's answer, or null if it refused. `done` is announced, with its undo. */
+  async edit(edit, done) {
+    this.panels.hideNotice();
     this.changed();
+    const name = this.labels.targets.get(edit.id)?.name;
     try {
-      await this.labels.edit(edit);
-      return true;
+      const answer = await this.labels.edit(edit);
+      const deleted = name && !this.labels.targets.has(edit.id);
+      if (deleted || done) this.panels.notify(deleted ? `Deleted ${name}.` : done, true);
+      else this.panels.hideNotice();
+      return answer;
     } catch (error) {
       this.panels.notify(error.message);
-      return false;
+      return null;
     }
+  }
+
+  /** An edit of the selected target, on the frame whose number is shown. */
+  #editHere(action, done, more) {
+    const [target, frame] = [this.selected, this.player.frame];
+    return target && this.edit({ action, id: target.id, frame, ...more }, done(target.name, frame));
   }
 
   /** A box for a target, or with no target for a new one. */
-  async place(target, frame, box) {
+  place(target, frame, box) {
     this.tool = null;
-    if (
-      (await this.edit({ action: target ? "box" : "add", id: target?.id, frame, box })) &&
-      !target
-    ) {
-      this.select([...this.labels.targets.values()].at(-1));
-      this.panels.rename(this.selected);
-    }
+    if (target) return this.edit({ action: "box", id: target.id, frame, box });
+    return this.list.begin(this.edit({ action: "add", frame, box }).then((done) => done?.added));
+  }
+
+  remove(target) {
+    if (target) this.edit({ action: "delete", id: target.id });
   }
 
   toggleBox() {
-    const [target, frame] = [this.selected, this.player.shown];
-    const here = target?.at(frame);
-    if (here?.kind === "given") this.edit({ action: "unbox", id: target.id, frame });
-    else if (here?.box) this.place(target, frame, here.box);
+    const here = this.selected?.at(this.player.frame);
+    if (here?.kind === "given") {
+      this.#editHere("unbox", (name, frame) => `Removed your box for ${name} on frame ${frame}.`);
+    } else if (here?.box) this.place(this.selected, this.player.frame, here.box);
   }
 
-  toggleAbsence() {
-    const [target, frame, from] = [this.selected, this.player.wanted, this.absentFrom];
-    if (!target) return;
-    this.absentFrom = null;
-    if (from !== null) this.edit({ action: "absent", id: target.id, frame: from, to: frame });
-    else if (target.at(frame)?.kind === "absent")
-      this.edit({ action: "present", id: target.id, frame });
-    else this.absentFrom = frame;
-    this.changed();
+  async toggleAbsence() {
+    const { selected, marking } = this;
+    const { frame } = this.player;
+    if (marking) {
+      this.marking = null;
+      const edit = { action: "absent", id: marking.id, frame: marking.from, to: frame };
+      if (!(await this.edit(edit))) this.marking ??= marking;
+    } else if (selected?.at(frame)?.kind === "absent") {
+      this.#editHere("present", (name) => `Removed an absence of ${name}.`);
+    } else if (selected) this.marking = { id: selected.id, from: frame };
+  }
+
+  accept() {
+    this.#editHere("accept", (name) => `Accepted this range of ${name} as right.`);
+  }
+
+  async split() {
+    const answer = await this.#editHere(
+      "split",
+      (name, frame) => `Split ${name} at frame ${frame}.`,
+    );
+    if (answer) this.select(this.labels.targets.get(answer.added));
+  }
+
+  merge() {
+    const explanation = "This target takes the other's boxes, and is absent only where both were.";
+    this.#withAnother(
+      "merge",
+      "Merge",
+      explanation,
+      (one, other) => `Merged ${other} into ${one}.`,
+    );
+  }
+
+  swap() {
+    const explanation = `From frame ${this.player.frame} on, each has the other's track.`;
+    this.#withAnother("swap", "Swap", explanation, (one, other) => `Swapped ${one} and ${other}.`);
+  }
+
+  #withAnother(action, verb, explanation, done) {
+    const { selected, player, labels } = this;
+    if (labels.targets.size < 2) return this.panels.notify(`${verb} needs two targets.`);
+    player.go(player.frame);
+    const words = { title: `${verb} ${selected.name}`, explanation, verb };
+    this.dialogs.choose(words, labels.nearest(selected, player.frame), (other) =>
+      this.#editHere(action, (name) => done(name, labels.targets.get(other)?.name), { other }),
+    );
   }
 
   async toDoubt(step) {
     if (!this.labels.state.doubts) await this.labels.sync(true);
-    const found = this.labels.nextDoubt(this.player.wanted, this.selected, step);
+    const found = this.labels.nextDoubt(this.player.frame, this.selected, step);
     if (!found) return this.panels.notify("No doubtful ranges are left.");
     this.select(found.target);
     this.player.go(found.frame);
@@ -126,7 +203,7 @@ class App {
 
   toBox(step) {
     const frames = [...(this.selected?.given.keys() ?? [])].filter(
-      (frame) => (frame - this.player.wanted) * step > 0,
+      (frame) => (frame - this.player.frame) * step > 0,
     );
     if (frames.length) this.player.go(frames.at(step > 0 ? 0 : -1));
   }

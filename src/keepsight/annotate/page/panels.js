@@ -1,28 +1,21 @@
-// Everything around the two canvases: the header, the list of targets and the export dialog.
+// The header, the buttons, and the messages over the picture.
 
-import { ask } from "./labels.js";
+import { button, element, say } from "./dom.js";
 
-export const element = (id) => document.getElementById(id);
-const button = (command) => document.querySelector(`[data-do="${command}"]`);
-
-const NOTICE_MS = 6000;
-const WITHOUT_FRAMES = ["csv", "label-studio"];
-
-function say(node, text) {
-  if (node.textContent !== text) node.textContent = text;
-}
+const [NOTICE_MS, UNDO_MS] = [6000, 12000];
 
 export class Panels {
-  #items = new Map();
   #timer;
-  #exporting = false;
 
   constructor(app) {
     this.app = app;
-    element("frame").onchange = ({ target }) =>
-      app.player.go(Math.round(target.valueAsNumber) || 0);
-    element("export").onchange = () => app.changed();
-    element("write").onclick = () => this.#export();
+    const field = element("frame");
+    field.onfocus = () => field.select();
+    field.onchange = () => {
+      if (field.value !== "") app.player.go(Math.round(field.valueAsNumber));
+    };
+    field.onblur = () => app.changed();
+    element("revert").onclick = () => app.edit({ action: "undo" });
   }
 
   describe({ name, width, height, times, labels }) {
@@ -33,127 +26,79 @@ export class Panels {
     element("frame").max = times.length - 1;
   }
 
-  notify(text) {
+  /** With `undo`, it offers to undo the last edit. */
+  notify(text, undo = false) {
     clearTimeout(this.#timer);
-    Object.assign(element("notice"), {
-      textContent: text[0].toUpperCase() + text.slice(1),
-      hidden: false,
-    });
-    this.#timer = setTimeout(() => (element("notice").hidden = true), NOTICE_MS);
+    say(element("notice").firstChild, text[0].toUpperCase() + text.slice(1));
+    element("revert").hidden = !undo;
+    element("notice").hidden = false;
+    this.#timer = setTimeout(() => this.hideNotice(), undo ? UNDO_MS : NOTICE_MS);
   }
 
-  rename(target) {
-    this.#drawTargets();
-    const field = this.#items.get(target.id).querySelector("input");
-    field.focus();
-    field.select();
+  hideNotice() {
+    element("notice").hidden = true;
   }
 
   draw() {
-    const { player, labels, selected, stage, tool, absentFrom, ready } = this.app;
-    const { busy, left, problem, undo, redo } = labels.state;
-    const working = busy && `Tracking${left ? `, ${left.toLocaleString("en")} frames to go` : "…"}`;
-    if (ready || problem)
-      say(
-        element("activity"),
-        problem || (labels.saving && "Saving…") || working || "All changes saved",
-      );
-    element("activity").className = problem ? "failed" : busy || labels.saving ? "busy" : "";
-    if (!ready) return;
+    this.#drawActivity();
+    if (!this.app.ready) return;
+    this.#drawTransport();
+    this.#drawTools();
+    const hint = this.#hint();
+    say(element("hint"), hint);
+    element("hint").hidden = !hint;
+  }
+
+  #drawActivity() {
+    const { labels, list, ready } = this.app;
+    const { busy, left, problem } = labels.state;
+    const working =
+      (list.unsaved && `Enter saves the ${list.unsaved}, and Esc drops it`) ||
+      (labels.saving && "Saving…") ||
+      (busy && `Tracking${left ? `, ${left.toLocaleString("en")} frames to go` : "…"}`);
+    if (ready || problem) say(element("activity"), problem || working || "All changes saved");
+    element("activity").className = problem ? "failed" : working ? "busy" : "";
+  }
+
+  #drawTransport() {
+    const { player, labels, stage } = this.app;
+    const { undo, redo, doubts } = labels.state;
     button("undo").disabled = !undo;
     button("redo").disabled = !redo;
     button("export").disabled = button("doubt").disabled = !labels.targets.size;
-    for (const name of ["draw", "redraw"]) button(name).ariaPressed = tool === name;
     button("play").ariaPressed = player.playing;
+    say(element("doubts"), doubts && labels.targets.size ? `${doubts.length} left` : "");
 
-    if (document.activeElement !== element("frame")) element("frame").value = player.wanted;
-    const time = player.times[player.wanted];
-    say(
-      element("clock"),
-      `of ${player.length - 1} · ${Math.floor(time / 60)}:${(time % 60).toFixed(2).padStart(5, "0")}`,
-    );
+    if (document.activeElement !== element("frame")) element("frame").value = player.frame;
+    const time = player.times[player.frame];
+    const seconds = (time % 60).toFixed(2).padStart(5, "0");
+    say(element("clock"), `of ${player.length - 1} · ${Math.floor(time / 60)}:${seconds}`);
     say(element("zoom"), `${Math.round(100 * stage.scale[1])}%`);
+  }
 
-    const here = selected?.at(player.shown);
+  #drawTools() {
+    const { player, labels, selected, tool, marking } = this.app;
+    const here = selected?.at(player.frame);
     element("tools").hidden = !selected;
+    for (const name of ["draw", "redraw"]) button(name).ariaPressed = tool === name;
     button("keep").disabled = !here?.box;
+    button("accept").disabled = !labels.inDoubt(player.frame, selected);
+    button("merge").disabled = button("swap").disabled = labels.targets.size < 2;
     say(button("keep").firstChild, here?.kind === "given" ? "Remove your box" : "Keep this box");
     const absence = here?.kind === "absent" ? "Remove this absence" : "Absent from here";
-    say(button("absent").firstChild, absentFrom === null ? absence : "Absent up to here");
-    const hint =
-      (absentFrom !== null &&
-        `Go to the last frame without ${selected.name} and press A again. Esc cancels.`) ||
-      (tool === "redraw" && `Drag a new box for ${selected.name}. Esc cancels.`) ||
-      ((tool === "draw" || !labels.targets.size) && "Drag a box around an object to track it.");
-    say(element("hint"), hint || "");
-    element("hint").hidden = !hint;
-    this.#drawTargets();
-    this.#drawExport();
+    say(button("absent").firstChild, marking ? "Absent up to here" : absence);
   }
 
-  #drawTargets() {
-    const { labels, player, selected } = this.app;
-    element("empty").hidden = labels.targets.size > 0;
-    for (const [id, item] of this.#items) {
-      if (!labels.targets.has(id) && this.#items.delete(id)) item.remove();
+  #hint() {
+    const { player, labels, selected, tool, marking } = this.app;
+    if (tool === "redraw") return `Drag a new box for ${selected.name}. Esc cancels.`;
+    if (tool === "draw" || !selected) return "Drag a box around an object to track it.";
+    if (marking) {
+      const { name } = labels.targets.get(marking.id);
+      return `${name} is absent from frame ${marking.from}. Press A on its last absent frame. Esc cancels.`;
     }
-    [...labels.targets.values()].forEach((target, place) => {
-      const item = this.#items.get(target.id) ?? this.#newItem(target, place);
-      if (target === selected && item.ariaCurrent !== "true")
-        item.scrollIntoView({ block: "nearest" });
-      item.ariaCurrent = target === selected;
-      for (const field of item.querySelectorAll("input:not(:focus)")) {
-        if (!labels.saving) field.value = field.name === "name" ? target.name : target.category;
-      }
-      const [here, status] = [target.at(player.shown), item.querySelector(".status")];
-      const plain = { given: "your box", absent: "absent" }[here?.kind];
-      say(status, plain ?? (here ? `${here.kind} ${here.confidence.toFixed(2)}` : "not tracked"));
-      status.className = `status ${here?.kind ?? ""}`;
-    });
-    const classes = [...new Set([...labels.targets.values()].map((target) => target.category))];
-    if (
-      classes.join("\n") !==
-      [...element("classes").options].map((option) => option.value).join("\n")
-    ) {
-      element("classes").replaceChildren(...classes.map((name) => new Option("", name)));
-    }
-  }
-
-  #newItem(target, place) {
-    const item = element("target").content.firstElementChild.cloneNode(true);
-    const { id } = target;
-    item.style.setProperty("--colour", target.colour);
-    item.onpointerdown = () => this.app.select(target);
-    item.addEventListener("focusin", () => this.app.select(target));
-    item.onchange = ({ target: field }) =>
-      this.app.edit({ action: "name", id, [field.name]: field.value });
-    item.querySelector(".delete").onclick = () => this.app.edit({ action: "delete", id });
-    element("targets").insertBefore(item, element("targets").children[place]);
-    this.#items.set(id, item);
-    return item;
-  }
-
-  #drawExport() {
-    const { format, images } = element("export").firstElementChild.elements;
-    const { busy } = this.app.labels.state;
-    images.disabled = WITHOUT_FRAMES.includes(format.value);
-    element("write").disabled = busy || this.#exporting;
-    say(
-      element("write"),
-      busy ? "Waiting for the tracker…" : this.#exporting ? "Exporting…" : "Export",
-    );
-  }
-
-  async #export() {
-    const { format, images } = element("export").firstElementChild.elements;
-    this.#exporting = true;
-    say(element("exported"), "");
-    this.app.changed();
-    const answer = await ask("export", { format: format.value, images: images.checked }).catch(
-      (error) => error,
-    );
-    say(element("exported"), answer.message);
-    this.#exporting = false;
-    this.app.changed();
+    return selected.at(player.frame)?.kind === "absent"
+      ? `Drag a box if ${selected.name} is back. N draws a new target.`
+      : "";
   }
 }

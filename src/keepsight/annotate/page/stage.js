@@ -5,12 +5,14 @@ import { clamp, colour, freshContext, pointerAt, shortened, wheelZoom } from "./
 const GRIP = 7; // screen pixels around an edge that take hold of it
 const LEAST_DRAG = 3; // screen pixels; less is a click
 const MARGIN = 12;
+const INNER = 0.8; // the share of the view in which a target is kept
 
 export class Stage {
-  pixelAspect = 1;
+  #pixelAspect = 1;
   #size = [16, 9];
   #zoom = 1; // over the scale that fits
   #centre = [0.5, 0.5]; // the point of the picture, from 0 to 1, in the middle of the view
+  #followed; // the frame and the target that the view was last moved for
   #drag = null;
   #saving = null; // a dragged box stays where it was dropped until the server has it
 
@@ -27,13 +29,23 @@ export class Stage {
     };
   }
 
+  describe({ width, height, pixelAspect = 1 }) {
+    this.#size = [width, height];
+    this.#pixelAspect = pixelAspect;
+  }
+
+  /** The picture's pixels along one of the device's. */
+  get density() {
+    return 1 / (Math.max(...this.scale) * devicePixelRatio);
+  }
+
   /** Screen pixels for one of the picture's, across and down. */
   get scale() {
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight].map(
       (side) => side - 2 * MARGIN,
     );
-    const fit = Math.min(width / (this.#size[0] * this.pixelAspect), height / this.#size[1]);
-    return [fit * this.#zoom * this.pixelAspect, fit * this.#zoom];
+    const fit = Math.min(width / (this.#size[0] * this.#pixelAspect), height / this.#size[1]);
+    return [fit * this.#zoom * this.#pixelAspect, fit * this.#zoom];
   }
 
   get #middle() {
@@ -71,23 +83,37 @@ export class Stage {
     this.#hold(this.#toPicture(this.#middle), [this.#middle[0] - across, this.#middle[1] - down]);
   }
 
-  /** Puts a point of the picture at a point on the screen, as far as the picture's edges allow. */
+  /** Puts a point of the picture at a point on the screen. It always covers its fitted place. */
   #hold(point, screen) {
-    const [scale, middle] = [this.scale, this.#middle];
+    const [scale, middle, half] = [this.scale, this.#middle, 0.5 / this.#zoom];
     this.#centre = point.map((value, axis) => {
-      const extent = this.#size[axis] * scale[axis];
-      const half = Math.min((middle[axis] - MARGIN) / extent, 0.5);
-      return clamp(
-        value / this.#size[axis] + (middle[axis] - screen[axis]) / extent,
-        half,
-        1 - half,
-      );
+      const centre = value + (middle[axis] - screen[axis]) / scale[axis];
+      return clamp(centre / this.#size[axis], half, 1 - half);
     });
     this.app.changed();
   }
 
+  /** On a new frame or target, pans just far enough to have the selected box well in view. */
+  #follow() {
+    const { player, selected } = this.app;
+    const [box, now] = [selected?.at(player.shown)?.box, `${player.shown} ${selected?.id}`];
+    if (!box || now === this.#followed) return;
+    this.#followed = now;
+    if (this.#zoom === 1 || this.#drag) return;
+    const place = this.#onScreen(box);
+    const [across, down] = this.#middle.map((middle, axis) => {
+      const off = place[axis] + place[axis + 2] / 2 - middle;
+      const room = Math.abs(INNER * middle - place[axis + 2] / 2);
+      return off - clamp(off, -room, room);
+    });
+    if (across || down) this.panBy(across, down);
+  }
+
+  /** Whether there was a drag to cancel. */
   cancel() {
+    const drag = this.#drag;
     this.#drag = null;
+    return Boolean(drag);
   }
 
   /** The target under a point, and for each axis which edge: -1, 1, or 0 for neither. */
@@ -112,7 +138,9 @@ export class Stage {
   #aim(event) {
     const { tool, selected } = this.app;
     if (selected && (tool === "redraw" || event.shiftKey)) return { target: selected };
-    return (tool !== "draw" && this.#gripAt(pointerAt(event, this.canvas))) || {};
+    if (tool === "draw") return {};
+    const absent = selected?.at(this.app.player.shown)?.kind === "absent";
+    return this.#gripAt(pointerAt(event, this.canvas)) ?? (absent ? { target: selected } : {});
   }
 
   #press(event) {
@@ -175,8 +203,10 @@ export class Stage {
     const { player, labels, selected } = this.app;
     const pen = freshContext(this.canvas);
     if (player.picture === undefined) return;
+    this.#follow();
+    // Dimmed, as it is not the frame whose number is shown.
+    this.canvas.classList.toggle("waiting", player.shown !== player.frame);
     if (player.picture) {
-      this.#size = [player.picture.width, player.picture.height];
       pen.imageSmoothingEnabled = this.scale[1] < 6;
       pen.drawImage(player.picture, ...this.#onScreen([0, 0, ...this.#size]));
     } else {

@@ -13,12 +13,15 @@ export class Timeline {
   #followed = 0;
   #lanes = document.createElement("canvas"); // drawn again only when the labels or the view change
   #drawn = "";
+  #revealed; // the target that was last scrolled to
 
   constructor(canvas, app) {
     Object.assign(this, { canvas, app });
+    this.scroller = canvas.closest("#lanes");
+    this.scroller.onscroll = () => app.changed();
     canvas.onpointerdown = (event) => {
       const [x, y] = pointerAt(event, canvas);
-      const target = [...app.labels.targets.values()][Math.floor((y - RULER) / LANE)];
+      const target = [...app.labels.targets.values()][y < RULER ? -1 : this.#laneAt(y)];
       if (target) app.select(target);
       if (x < NAMES - 10) return;
       canvas.setPointerCapture(event.pointerId);
@@ -49,13 +52,35 @@ export class Timeline {
     return Math.floor(this.#first + ((x - NAMES) * this.#count) / this.#width);
   }
 
+  #laneAt(y) {
+    return Math.floor((y - RULER + this.scroller.scrollTop) / LANE);
+  }
+
+  #top(lane) {
+    return RULER + lane * LANE - this.scroller.scrollTop;
+  }
+
+  /** Sizes the canvas to the lanes in view, and scrolls to a newly selected one. */
+  #fit(targets) {
+    const { canvas, scroller } = this;
+    canvas.parentElement.style.height = `${RULER + Math.max(targets.length, 1) * LANE + 4}px`;
+    const height = scroller.clientHeight;
+    canvas.style.height = `${height}px`;
+    if (this.app.selected !== this.#revealed) {
+      this.#revealed = this.app.selected;
+      const top = targets.indexOf(this.#revealed) * LANE;
+      scroller.scrollTop = clamp(scroller.scrollTop, top + RULER + LANE + 4 - height, top);
+    }
+    return height;
+  }
+
   #nearBox(target, x) {
     return [...(target?.given.keys() ?? [])].find(
       (frame) => Math.abs(this.#x(frame + 0.5) - x) < 5,
     );
   }
 
-  zoomBy(factor, around = this.app.player.wanted) {
+  zoomBy(factor, around = this.app.player.frame) {
     const { length } = this.app.player;
     const count = clamp(this.#count / factor, Math.min(FEWEST_FRAMES, length), length);
     this.#first = around - ((around - this.#first) * count) / this.#count;
@@ -64,16 +89,16 @@ export class Timeline {
   }
 
   draw() {
-    const { player, labels, selected, absentFrom, ready } = this.app;
+    const { player, labels, selected, marking, ready } = this.app;
     if (!ready) return;
     this.#count = Math.min(this.#count, player.length);
-    const unseen = player.wanted < this.#first || player.wanted + 1 > this.#first + this.#count;
-    if (unseen && player.wanted !== this.#followed) this.#first = player.wanted - this.#count / 2;
-    this.#followed = player.wanted;
+    const unseen = player.frame < this.#first || player.frame + 1 > this.#first + this.#count;
+    if (unseen && player.frame !== this.#followed) this.#first = player.frame - this.#count / 2;
+    this.#followed = player.frame;
     this.#first = clamp(this.#first, 0, player.length - this.#count);
 
-    const height = RULER + Math.max(labels.targets.size, 1) * LANE + 4;
-    this.canvas.style.height = `${height}px`;
+    const targets = [...labels.targets.values()];
+    const height = this.#fit(targets);
     const pen = freshContext(this.canvas);
     const view = [
       labels.state.revision,
@@ -82,31 +107,36 @@ export class Timeline {
       this.#first,
       this.#count,
       this.canvas.width,
+      height,
+      this.scroller.scrollTop,
     ].join();
     if (view === this.#drawn) {
       pen.drawImage(this.#lanes, 0, 0, this.canvas.clientWidth, height);
     } else {
       this.#drawRuler(pen);
-      [...labels.targets.values()].forEach((target, lane) =>
-        this.#drawLane(pen, target, RULER + lane * LANE),
-      );
+      pen.save();
+      pen.rect(0, RULER, this.canvas.clientWidth, height);
+      pen.clip();
+      const stop = Math.min(this.#laneAt(height) + 1, targets.length);
+      for (let lane = this.#laneAt(RULER); lane < stop; lane++) {
+        this.#drawLane(pen, targets[lane], this.#top(lane));
+      }
+      pen.restore();
       Object.assign(this.#lanes, { width: this.canvas.width, height: this.canvas.height });
       this.#lanes.getContext("2d").drawImage(this.canvas, 0, 0);
       this.#drawn = view;
     }
 
+    pen.beginPath();
     pen.rect(NAMES - 6, 0, this.#width + 12, height);
     pen.clip();
-    if (absentFrom !== null) {
-      const [from, to] = [
-        Math.min(absentFrom, player.wanted),
-        Math.max(absentFrom, player.wanted) + 1,
-      ];
-      const lane = [...labels.targets.values()].indexOf(selected);
+    if (marking) {
+      const [from, to] = [marking.from, player.frame].sort((a, b) => a - b);
+      const top = this.#top(targets.findIndex(({ id }) => id === marking.id));
       pen.fillStyle = `${colour("absent")}dd`;
-      pen.fillRect(this.#x(from), RULER + lane * LANE, this.#x(to) - this.#x(from), LANE - 4);
+      pen.fillRect(this.#x(from), top, this.#x(to + 1) - this.#x(from), LANE - 4);
     }
-    const x = this.#x(player.wanted + 0.5);
+    const x = this.#x(player.frame + 0.5);
     pen.fillStyle = colour("accent");
     pen.fillRect(x - 1, 14, 2, height);
     pen.fill(new Path2D(`M${x - 6} 14h12l-6 8z`));
@@ -126,7 +156,7 @@ export class Timeline {
       pen.fillRect(this.#x(frame + 0.5), 17, 1, 5);
     }
     Object.assign(pen, { fillStyle: colour("back"), textAlign: "left" });
-    pen.fillRect(NAMES, RULER, this.#width, LANE - 4);
+    if (!this.app.selected) pen.fillRect(NAMES, RULER, this.#width, LANE - 4);
   }
 
   #drawLane(pen, target, top) {
@@ -149,8 +179,11 @@ export class Timeline {
       }
     }
     Object.assign(pen, { fillStyle: colour("given"), strokeStyle: colour("back") });
+    let last = -Infinity; // where the last mark is, as dense labels have many on a pixel
     for (const frame of target.given.keys()) {
       if (frame + 1 <= this.#first || frame >= this.#first + this.#count) continue;
+      if (this.#x(frame) - last < 3) continue;
+      last = this.#x(frame);
       const diamond = new Path2D(`M${this.#x(frame + 0.5)} ${middle - 7}l7 7l-7 7l-7 -7z`);
       pen.fill(diamond);
       pen.stroke(diamond);
