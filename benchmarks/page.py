@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -49,12 +50,11 @@ _PLAY = """async (seconds) => {
 def write_track(path: Path, targets: int, frames: int, size: Size) -> Path:
     """A finished track of targets side by side, which the page shows with no tracking."""
     side = size[0] // (targets + 1)
-    lines = (
-        f"{frame},{n},{side * n + frame % 50},{size[1] // 2},{side - 9},{side},0.9,{int(not frame)}"
-        for frame in range(frames)
-        for n in range(targets)
-    )
-    path.write_text("\n".join(["frame,target,x,y,width,height,confidence,given", *lines]))
+    lines = ["frame,target,x,y,width,height,confidence,status,given"]
+    for frame, n in product(range(frames), range(targets)):
+        box = f"{side * n + frame % 50},{size[1] // 2},{side - 9},{side}"
+        lines.append(f"{frame},{n},{box},0.9,tracking,{int(not frame)}")
+    path.write_text("\n".join(lines))
     return path
 
 
