@@ -78,7 +78,7 @@ export class Player {
     this.wanted = Math.min(Math.max(frame, 0), this.length - 1);
     const distance = this.wanted - this.shown;
     this.#step = distance < 0 && distance >= -KEPT ? -1 : 1;
-    this.onChange();
+    if (!this.playing) this.onChange();
     this.#loading ??= this.#load().finally(() => {
       this.#loading = undefined;
       if (this.shown !== this.wanted) return this.#show(this.wanted);
@@ -94,6 +94,7 @@ export class Player {
         const picture =
           (await this.#pictures.get(number)?.promise.catch(() => null)) ??
           (await this.#fetch(number, this.#reduction(jump || this.playing), ""));
+        if (this.shown === this.wanted) break; // the user has stayed where they were
         Object.assign(this, { picture, shown: number });
         if (jump) {
           this.#settled = performance.now() + SETTLE_MS;

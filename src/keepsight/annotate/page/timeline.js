@@ -1,6 +1,7 @@
 // A lane for each target, in which a bar's height is the confidence and its colour the status.
 
 import { clamp, colour, freshContext, pointerAt, shortened, wheelZoom } from "./canvas.js";
+import { element } from "./dom.js";
 
 const [RULER, LANE, NAMES, RIGHT] = [26, 32, 130, 16]; // pixels
 const FEWEST_FRAMES = 30;
@@ -11,8 +12,7 @@ export class Timeline {
   #first = 0;
   #count = Infinity;
   #followed = 0;
-  #lanes = document.createElement("canvas"); // drawn again only when the labels or the view change
-  #drawn = "";
+  #drawn = ""; // it is drawn again only when the labels or the view change
   #revealed; // the target that was last scrolled to
 
   constructor(canvas, app) {
@@ -99,47 +99,39 @@ export class Timeline {
 
     const targets = [...labels.targets.values()];
     const height = this.#fit(targets);
-    const pen = freshContext(this.canvas);
+    const x = this.#x(player.frame + 0.5);
+    element("playhead").style.translate = `${x}px`;
+    element("playhead").hidden = x < NAMES || x > NAMES + this.#width;
+
     const view = [
       labels.state.revision,
       labels.state.edits,
       selected?.id,
       this.#first,
       this.#count,
-      this.canvas.width,
+      this.canvas.clientWidth,
+      devicePixelRatio,
       height,
+      marking && [marking.id, marking.from, player.frame],
       this.scroller.scrollTop,
     ].join();
-    if (view === this.#drawn) {
-      pen.drawImage(this.#lanes, 0, 0, this.canvas.clientWidth, height);
-    } else {
-      this.#drawRuler(pen);
-      pen.save();
-      pen.rect(0, RULER, this.canvas.clientWidth, height);
-      pen.clip();
-      const stop = Math.min(this.#laneAt(height) + 1, targets.length);
-      for (let lane = this.#laneAt(RULER); lane < stop; lane++) {
-        this.#drawLane(pen, targets[lane], this.#top(lane));
-      }
-      pen.restore();
-      Object.assign(this.#lanes, { width: this.canvas.width, height: this.canvas.height });
-      this.#lanes.getContext("2d").drawImage(this.canvas, 0, 0);
-      this.#drawn = view;
-    }
-
-    pen.beginPath();
-    pen.rect(NAMES - 6, 0, this.#width + 12, height);
+    if (view === this.#drawn) return;
+    this.#drawn = view;
+    const pen = freshContext(this.canvas);
+    this.#drawRuler(pen);
+    pen.rect(0, RULER, this.canvas.clientWidth, height);
     pen.clip();
+    const stop = Math.min(this.#laneAt(height) + 1, targets.length);
+    for (let lane = this.#laneAt(RULER); lane < stop; lane++) {
+      this.#drawLane(pen, targets[lane], this.#top(lane));
+    }
     if (marking) {
-      const [from, to] = [marking.from, player.frame].sort((a, b) => a - b);
+      const [first, last] = [marking.from, player.frame].sort((a, b) => a - b);
+      const [left, right] = [first, last + 1].map((frame) => Math.max(this.#x(frame), NAMES));
       const top = this.#top(targets.findIndex(({ id }) => id === marking.id));
       pen.fillStyle = `${colour("absent")}dd`;
-      pen.fillRect(this.#x(from), top, this.#x(to + 1) - this.#x(from), LANE - 4);
+      pen.fillRect(left, top, right - left, LANE - 4);
     }
-    const x = this.#x(player.frame + 0.5);
-    pen.fillStyle = colour("accent");
-    pen.fillRect(x - 1, 14, 2, height);
-    pen.fill(new Path2D(`M${x - 6} 14h12l-6 8z`));
   }
 
   #drawRuler(pen) {
@@ -167,15 +159,12 @@ export class Timeline {
     pen.fillText(shortened(target.name, 14), 29, middle + 1, NAMES - 38);
     pen.fillStyle = colour("back");
     pen.fillRect(NAMES, top, this.#width, height);
-    for (let x = NAMES; x < NAMES + this.#width; x++) {
-      const worst = this.#worst(target, this.#frameAt(x), this.#frameAt(x + 1));
-      if (!worst) continue;
-      const bar = worst.kind === "absent" ? height : Math.max(worst.confidence * height, 4);
-      pen.fillStyle = colour(worst.kind === "given" ? "tracking" : worst.kind);
-      pen.fillRect(x, top + height - bar, 1, bar);
-      if (SEVERITY[worst.kind] > SEVERITY.tracking) {
+    for (const { x, width, kind, bar } of this.#bars(target, height)) {
+      pen.fillStyle = colour(kind === "given" ? "tracking" : kind);
+      pen.fillRect(x, top + height - bar, width, bar);
+      if (SEVERITY[kind] > SEVERITY.tracking) {
         pen.fillStyle += "40";
-        pen.fillRect(x, top, 1, height - bar);
+        pen.fillRect(x, top, width, height - bar);
       }
     }
     Object.assign(pen, { fillStyle: colour("given"), strokeStyle: colour("back") });
@@ -188,6 +177,20 @@ export class Timeline {
       pen.fill(diamond);
       pen.stroke(diamond);
     }
+  }
+
+  /** A lane's bars, with neighbours of one kind and height joined. */
+  #bars(target, height) {
+    const [bars, width] = [[], this.#width];
+    const frameAt = (offset) => Math.floor(this.#first + (offset * this.#count) / width);
+    for (let offset = 0; offset < width; offset++) {
+      const { kind, confidence = 1 } =
+        this.#worst(target, frameAt(offset), frameAt(offset + 1)) ?? {};
+      const [bar, last] = [Math.max(Math.round(confidence * height), 4), bars.at(-1)];
+      if (last && last.kind === kind && last.bar === bar) last.width++;
+      else bars.push({ x: NAMES + offset, width: 1, kind, bar });
+    }
+    return bars.filter(({ kind }) => kind);
   }
 
   #worst(target, from, to) {
