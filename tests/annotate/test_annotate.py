@@ -385,6 +385,9 @@ def test_frames_have_the_librarys_numbers(opened, tmp_path, kind):
     with opened(Finders(), damage(video, 12) if kind == "damaged" else video) as page:
         for frame in (17, 3, 13, 0):
             assert find_square(shown(page, frame)) == find_square(plain[frame].pixels)
+        assert shown(page, "0?reduce=2").shape[:2] == tuple(
+            n // 2 for n in plain[0].pixels.shape[:2]
+        )
         assert np.array_equal(shown(page, "first"), shown(page, 0))
         assert page.get("/token/facts").json["times"] == pytest.approx([f.time for f in plain])
         if kind == "damaged":
