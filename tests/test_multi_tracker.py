@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from identity_clips import Stage, crowd_clip, glide, held
+from identity_clips import Stage, boxes_at, crowd_clip, glide, held
 from PIL import Image
 
 from keepsight import Box, Estimate, InputError, MultiTracker, Tracker
@@ -195,3 +195,11 @@ def test_16_bit_frames_keep_the_first_ones_contrast_for_a_later_target(pair):
     found = follow(trackers, frames[2:])
     assert found["a"][-1].box.overlap(a[6]) > 0.6
     assert held(found["b"], b[2:7]).all()
+
+
+def test_targets_that_meet_rest_and_part_are_both_in_doubt():
+    times = np.arange(60)
+    way = 3 * (times.clip(None, 20) - (times - 32).clip(0))
+    clip = Stage(1).film(boxes_at(140 + 120j + way), boxes_at(260 + 120j - way))
+    for estimates in follow(start(clip), clip.frames[1:]).values():
+        assert np.mean([each.trusted for each in estimates[42:]]) < 0.3

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from typing import cast
 
 from keepsight.core.box import Box
 from keepsight.core.estimate import Estimate, Status
 from keepsight.core.frame import Frame, Picture
 from keepsight.core.taken import Taken
+from keepsight.methods import IdentityTracker
 from keepsight.tracker import Tracker
 
 SAME_OBJECT = 0.7
 """The overlap from which two tracked boxes are on one object."""
 
+_CROSSING = 0.4  # the overlap from which two targets may have changed places
 _OVERLAPPING, _NESTED = 0.3, 0.7  # of the two boxes' union, and of the smaller one
 
 
@@ -61,6 +64,12 @@ class Exclusion:
             if estimate.status is Status.TRACKING:
                 taken.add(name, estimate.box)
         seen = taken.boxes
+        for name, estimate in estimates.items():
+            taken.ignored = {name, *self._exempt.get(name, ())}
+            for other in taken.holders(estimate.box) if estimate.status is not Status.LOST else ():
+                if estimate.box.overlap(seen[other]) > _CROSSING:
+                    for tracker in filter(None, (trackers[name], trackers.get(other))):
+                        cast(IdentityTracker, tracker.identity).meet()
         for each in self._exempt.keys() & seen.keys():
             apart = {
                 n for n in self._exempt[each] if n in seen and not seen[n].shared_area(seen[each])

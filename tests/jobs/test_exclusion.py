@@ -61,7 +61,7 @@ def test_passes_of_two_directions_are_never_both_trusted_on_one_object(entering,
     assert one[:9].all()
 
 
-@pytest.mark.parametrize("given", [(0, 0), (11, 11)])
+@pytest.mark.parametrize("given", [(0, 0), (11, 11), (0, 6), (6, 0)])
 @pytest.mark.parametrize("part", [(2, 0, 56, 40), (12, 4, 60, 60)], ids=["nested", "overlapping"])
 def test_nested_and_overlapping_targets_both_go_on(track, part, given):
     body = glide(100 + 90j, 2, 12, side=60)

@@ -20,7 +20,7 @@ from keepsight.exclusion import SAME_OBJECT
 from keepsight.formats.track_file import LAST_FRAME, Row
 from keepsight.jobs.merging import PassResult, Track
 from keepsight.jobs.planning import Origin, Pass, Plan
-from keepsight.jobs.running import Runner, Step
+from keepsight.jobs.running import Held, Runner, Step
 from keepsight.jobs.targets import Target, check_frames, checked_targets
 from keepsight.tracker import TrackerConfig, check_box
 from keepsight.video.video import Video, VideoFrame
@@ -81,20 +81,22 @@ class Pipeline:
                 beaten.add(max(pair, key=lambda p: p.frames_from_box(sure[0].frame)).target.name)
         return [_occluded(row) if row.target in beaten and not row.given else row for row in rows]
 
-    def _held(self, frame: int, running: Mapping[int, Box | None]) -> dict[int, Box]:
+    def _held(self, frame: int, running: Mapping[int, Box | None]) -> Held:
         """The given and the trusted boxes in this frame, of the targets that are not running.
 
         One does not count if a running target is on its object, and is nearer to a given box.
         """
         if len(running) == len(self.tracks):
-            return {}
-        last, held = Taken({n: box for n, box in running.items() if box}), {}
+            return Held({}, {})
+        last, held = Taken({n: box for n, box in running.items() if box}), Held({}, {})
         for n, track in self.tracks.items():
             if n not in running and (box := track.trusted_box(frame)):
                 rivals = (r for r in last.holders(box) if last.boxes[r].overlap(box) > 0.4)
                 own = track.plan.frames_from_box(frame)
                 if all(own <= self.tracks[r].plan.frames_from_box(frame) for r in rivals):
-                    held[n] = box
+                    held.known[n] = box
+                if not own:
+                    held.given[n] = box
         return held
 
 

@@ -31,8 +31,15 @@ class Step(NamedTuple):
     damage: str | None = None  # in the closing step, what did not decode
 
 
-type Held = Callable[[int, Mapping[int, Box | None]], dict[int, Box]]
-"""For a frame, the boxes that are known by id, given where the running targets last were."""
+class Held(NamedTuple):
+    """Boxes in one frame, by id, of the targets that no pass is running for."""
+
+    given: dict[int, Box]
+    known: dict[int, Box]  # those, and the trusted ones of earlier passes
+
+
+type FindHeld = Callable[[int, Mapping[int, Box | None]], Held]
+"""Takes a frame's number, and where each running target last was."""
 
 
 @dataclass
@@ -78,7 +85,7 @@ class Runner:
             needed.append(range(low, high + 1))
         return [frames[::step] for frames in joined(needed, _WORTH_A_SEEK)[::step]]
 
-    def run(self, passes: Iterable[Pass], frames: range, held: Held) -> Iterator[Step]:
+    def run(self, passes: Iterable[Pass], frames: range, held: FindHeld) -> Iterator[Step]:
         """Decode the frames once, for all these passes, which go their way.
 
         There is a step for each frame that decodes, and a closing one. A pass that is due on a
@@ -116,7 +123,7 @@ class Runner:
         frames = (check.unsettled for check in checks if check)
         return min((n for n in frames if n is not None), key=lambda n: n * step, default=None)
 
-    def _track(self, frame: VideoFrame, passes: list[Pass], held: Held) -> Step:
+    def _track(self, frame: VideoFrame, passes: list[Pass], held: FindHeld) -> Step:
         """Give a frame to all the passes that are due on it, which keep off each other."""
         number, states = frame.number, self._states
         estimates: dict[Pass, Estimate | None] = dict.fromkeys(passes)
@@ -129,12 +136,14 @@ class Runner:
             if (state := states.get(each.origin)) and state.tracker and each.covers(number)
         }
         last = {n: state.box for n, (_, state, _) in running.items()}
-        fixed, exclusion = held(number, last), self._exclusions[step]
+        (given, fixed), exclusion = held(number, last), self._exclusions[step]
+        tracked = {n: box for n, box in last.items() if box}
+        for n, box in given.items():
+            for each_way in self._exclusions.values():
+                each_way.give(n, box, fixed, tracked)
         for each in passes:
             if each.origin not in states:
                 states[each.origin] = self._begin(each, frame)
-                tracked = {n: box for n, box in last.items() if box}
-                exclusion.give(each.origin.target, each.origin.box, fixed, tracked)
 
         trackers = {n: tracker for n, (*_, tracker) in running.items()}
         time = None if frame.time is None else frame.time * step

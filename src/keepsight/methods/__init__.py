@@ -35,6 +35,9 @@ class IdentityTracker(MethodTracker, Protocol):
     def settle(self, frame: Frame, taken: Taken) -> Estimate:
         """Finish the update, on none of the taken boxes."""
 
+    def meet(self) -> None:
+        """Note that another target's box has crossed this one's, in the last frame."""
+
     def confirm(self) -> None:
         """Drop any doubt, because a check has passed."""
 

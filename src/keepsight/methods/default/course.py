@@ -39,7 +39,7 @@ class Course:
     @property
     def allowance(self) -> float:
         """Log odds to add for a target that strays far in a frame, and so also changes much."""
-        return 3 * min(self.stray, 0.5)
+        return 4 * min(max(self.stray - 0.15, 0), 0.35)
 
     @property
     def left_frame(self) -> bool:

@@ -33,21 +33,25 @@ class Distractor:
         self.unsearched += step
 
     def claim(self, candidate: Candidate) -> float | None:
-        """None if the candidate is too far away to be this one."""
+        """None if the candidate is too far away to be this one.
+
+        At a crop's edge its own peak may not show, and it must not settle for a neighbour's.
+        """
         away = distance(candidate.box, self.box) / (0.9 + 0.1 * self.unseen)
-        if away >= 1.2:
+        if away >= (1.2 if candidate.scores.shows(self.box, 0.5) else 0.5):
             return None
         # One that has left its course for a far stronger peak has probably landed on the target.
         unsure = 1 if self.entangled else min(distance(candidate.box, self.box) / 0.5, 1) ** 2
         too_good = 2 * unsure * max(0.0, candidate.log_odds - self.level - 2)
-        too_good += max(0.0, min(candidate.log_odds, 6) - self.level) / 2  # strength is no pull
         handicap = _ENTANGLED_HANDICAP if self.entangled else _HANDICAP
         return self.appearance.claim(candidate, self.box, away) - too_good - handicap
 
     def move_to(self, box: Box) -> None:
         if self.unseen:  # and not a second search in one frame
             steady = distance(box, self.box) < 0.4
-            self.wait = min(2 * self.wait, _LONGEST_WAIT) if steady else max(self.wait / 2, 2)
+            if not steady and self.wait > 2:  # one surprise may be a false peak
+                box = self.box.towards(box, 0.4)
+            self.wait = min(2 * self.wait, _LONGEST_WAIT) if steady else 2
             pace = (complex(*box.centre) - complex(*self._seen.centre)) / self.unseen
             self.velocity += min(0.3 + 0.15 * self.unseen, 1) * (pace - self.velocity)
         self.box = self._seen = Box.around(*box.centre, *self.box.towards(box, 0.3)[2:])
@@ -60,6 +64,11 @@ class Matching(NamedTuple):
     scores: ScoreMap
     held: dict[Candidate, Distractor]
     free: list[Candidate]
+
+    def strongest_beside(self, target: Candidate) -> float:
+        """The highest log odds of a free peak apart from the target, such as another target's."""
+        apart = (each for each in self.free if _apart(each.box, target.box))
+        return max((each.log_odds for each in apart), default=-math.inf)
 
 
 class Distractors:

@@ -37,6 +37,7 @@ class Identity:
 
     def __init__(self, first: Candidate) -> None:
         self.doubt, self._doubted_for = Doubt.NONE, 0
+        self._first = first.log_odds
         self._unsure_for = 0  # frames, hidden or in doubt
         self._usual, self._updates = min(first.log_odds, 5.0), 0
         self._distractor = -math.inf  # the level of the strongest recent one
@@ -82,7 +83,8 @@ class Identity:
     def is_plausible(self, level: float, implausibility: float) -> bool:
         """Whether a candidate of this level is worth taking up, at a place that is so unlikely."""
         bar = self._bar(Doubt.CONTESTED) - 0.5
-        return level >= min(bar + implausibility, max(bar, self._usual - 1, _CLEAR - 0.5))
+        enough = max(bar, self._usual - 1, _CLEAR + 1 - _PATIENCE * self._unsure_for)
+        return level >= min(bar + implausibility, enough)
 
     def miss(self) -> None:
         """Take a frame in which the target is hidden."""
@@ -106,7 +108,8 @@ class Identity:
     def _bar(self, doubt: Doubt) -> float:
         bar = self._usual - _SHORTFALL
         if doubt == Doubt.GRAVE:
-            return max(self._usual, _CLEAR, self._distractor + _OVER_DISTRACTORS)
+            young = self._first - _SHORTFALL if self._updates < 5 else 0  # with no usual level yet
+            return max(self._usual, young, _CLEAR, self._distractor + _OVER_DISTRACTORS)
         bar = max(bar - _PATIENCE * self._unsure_for, min(bar, _LEAST))
         if doubt == Doubt.CONTESTED:
             return max(bar, _LEAST, self._distractor + _OVER_DISTRACTORS)

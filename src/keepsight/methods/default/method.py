@@ -61,7 +61,7 @@ class DefaultMethod:
         self._lost, self._unlearnt, self._unseen = False, 0.0, 0
         self._tiles: Tiles | None = None
         self._pick: Pick
-        self.alarm = self._cut_since = False
+        self.alarm = self._cut_since = self._met = False
 
     def update(self, frame: Frame, step: float) -> Estimate:
         self._search_near(frame, step)
@@ -108,6 +108,9 @@ class DefaultMethod:
             sure = visible and not self._identity.doubt
             self._survey.update(frame, course.box, taken, visible=visible, sure=sure)
         return self._estimate(pick)
+
+    def meet(self) -> None:
+        self._met = True
 
     def confirm(self) -> None:
         self._identity.settle()
@@ -234,7 +237,8 @@ class DefaultMethod:
     def _is_ambiguous(self, pick: Pick) -> bool:
         target = pick.candidate
         return (
-            target.share < 0.8
+            self._met
+            or target.share < 0.8
             or pick.evidence < 1.5
             or self._strays(target)
             or self._distractors.crossing(target.box, 0.25)
@@ -244,7 +248,8 @@ class DefaultMethod:
         """Raise the doubt that this frame calls for, if any."""
         course, distractors = self._course, self._distractors
         on_course = course.steady and distance(target.box, course.expected) < 0.5
-        crossed = distractors.crossing(target.box, 0.5) or (self._unseen and distractors.entangled)
+        crossed = self._met or distractors.crossing(target.box, 0.5)
+        crossed, self._met = crossed or (self._unseen > 0 and distractors.entangled), False
         moved = jumped or self._strays(target)
         if self._lost or (moved and not course.fast) or (crossed and not on_course):
             self._identity.question(Doubt.CONTESTED)
@@ -258,7 +263,8 @@ class DefaultMethod:
         discolouring = self._appearance.discolouring(target) if self._identity.doubt else 0.0
         level = self._identity.level_of(target, discolouring)
         level += self._course.allowance if self._identity.doubt else 0
-        self._identity.observe(level, self._course.box.size, self._distractors.level)
+        look_alike = max(self._distractors.level, pick.matching.strongest_beside(target))
+        self._identity.observe(level, self._course.box.size, look_alike)
         # A target that strays far in a frame also changes much in one.
         self._unlearnt += 1 + 6 * max(0.0, distance(target.box, self._course.expected) - 0.15)
         due = self._unlearnt >= settings.learn_every
