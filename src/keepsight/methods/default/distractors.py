@@ -35,10 +35,11 @@ class Distractor:
     def claim(self, candidate: Candidate) -> float | None:
         """None if the candidate is too far away to be this one.
 
-        At a crop's edge its own peak may not show, and it must not settle for a neighbour's.
+        A faint peak must be close. So must any at a crop's edge, where its own may not show.
         """
         away = distance(candidate.box, self.box) / (0.9 + 0.1 * self.unseen)
-        if away >= (1.2 if candidate.scores.shows(self.box, 0.5) else 0.5):
+        clear = candidate.scores.shows(self.box, 0.5) and candidate.log_odds > self.level - 2
+        if away >= (1.2 if clear else 0.4):
             return None
         # One that has left its course for a far stronger peak has probably landed on the target.
         unsure = 1 if self.entangled else min(distance(candidate.box, self.box) / 0.5, 1) ** 2
@@ -117,6 +118,8 @@ class Distractors:
         old ones update their appearance.
         """
         for peak, each in matching.held.items():
+            if not matching.scores.shows(each.box, 0.3):  # so the crop's edge pulls its peak in
+                continue
             each.move_to(peak.box)
             if sure and all(_apart(peak.box, box) for box in known):
                 each.appearance.update(peak)

@@ -11,8 +11,8 @@ _SHORTFALL = 2.0  # how far under its usual level the target may come back
 _OVER_DISTRACTORS = 1.0  # how far over theirs it must, if it could be one
 _DISCOLOURING = 6.0  # the cost of colours that do not match at all
 _PATIENCE, _LEAST = 0.02, 3.5  # a doubt's bar falls by this much a frame, down to this
-_FLATTERY, _MOST_FLATTERY = 0.3, 1.5  # what one update adds to its object's, and all of them
-_HOPELESS = 3.0  # how far under a doubt's bar an object is not learnt from
+_FLATTERY, _MOST_FLATTERY = 0.3, 2.0  # what one update adds to its object's, and all of them
+_HOPELESS = 5.0  # how far under a doubt's bar an object is not learnt from
 _CLEAR = 5.5  # the least that settles a grave doubt
 
 _USUAL_RATE, _LEVEL_RATE = 0.03, 0.3

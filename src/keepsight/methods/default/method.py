@@ -128,8 +128,9 @@ class DefaultMethod:
 
     def _estimate(self, pick: Pick) -> Estimate:
         box = self._course.box
+        evidence = min(pick.evidence, 0) if self._unseen else pick.evidence
         confidence = self._confidence.update(
-            pick.evidence, pick.candidate.share, self._unseen, self._identity.margin
+            evidence, pick.candidate.share, self._unseen, self._identity.margin
         )
         hidden = Status.LOST if self._lost else Status.OCCLUDED
         return Estimate(
