@@ -20,7 +20,7 @@ from keepsight import Entrant
 from keepsight.datasets.finding import find_sequences
 from keepsight.datasets.sequence import Sequence
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
-from keepsight.methods.default import WEIGHTS
+from keepsight.methods.default.method import WEIGHTS
 
 WITHOUT = {
     "the Kalman filter": {"motion": 0},

@@ -11,7 +11,7 @@ from helpers import write_boxes, write_video
 import keepsight
 from keepsight.cli import main
 from keepsight.datasets.synthetic import drifting_fish
-from keepsight.methods import METHODS
+from keepsight.methods import METHODS, find_method
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,7 +42,7 @@ def test_examples_run(page, files, run, tmp_path, monkeypatch):
     monkeypatch.setattr("keepsight.annotate.server.serve", lambda *_, **__: None)
     monkeypatch.setattr(
         "keepsight.training.run.export",
-        lambda checkpoint, path: shutil.copy(METHODS[checkpoint.method].weights, path),
+        lambda checkpoint, path: shutil.copy(find_method(checkpoint.method).weights, path),
     )
     tools = {"cp": shutil.copy, "mkdir": lambda name: Path(name).mkdir()}
     for language, text in examples(page):
@@ -79,5 +79,5 @@ def test_every_public_name_and_setting_is_documented():
         (ROOT / f"docs/{name}.md").read_text() for name in ("reference", "methods")
     )
     assert [name for name in keepsight.__all__ if f"`{name}`" not in reference] == []
-    settings = {name for method in METHODS.values() for name in vars(method.settings)}
+    settings = {name for method in map(find_method, METHODS) for name in vars(method.settings)}
     assert [name for name in settings if f"`{name}`" not in methods] == []

@@ -12,7 +12,7 @@ import keepsight
 from keepsight import DefaultSettings, InputError, Tracker
 from keepsight.core.box import overlap
 from keepsight.datasets.synthetic import drifting_fish
-from keepsight.methods.default import WEIGHTS
+from keepsight.methods.default.method import WEIGHTS
 
 
 def track(frames, box, **options):

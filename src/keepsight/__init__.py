@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from keepsight.jobs.importing import read_labels
     from keepsight.jobs.targets import Target
     from keepsight.jobs.track import track
-    from keepsight.methods.default import DefaultSettings
+    from keepsight.methods.default.settings import DefaultSettings
     from keepsight.methods.kcf.method import DCFSettings, KCFSettings
     from keepsight.methods.siamfc.method import CFNetSettings, SiamFCSettings
     from keepsight.methods.siamrpn.method import SiamRPNSettings
@@ -66,7 +66,7 @@ _HOMES = {
     "CFNetSettings": "methods.siamfc.method",
     "DCFSettings": "methods.kcf.method",
     "DamagedVideoError": "errors",
-    "DefaultSettings": "methods.default",
+    "DefaultSettings": "methods.default.settings",
     "Entrant": "evaluation.entrants",
     "Estimate": "core.estimate",
     "FusionSettings": "methods.siamrpn_kalman.method",

@@ -13,15 +13,15 @@ import pytest
 from keepsight import InputError, Tracker
 from keepsight.core.model import Model, load_model, pack_model
 from keepsight.core.runtime import Graph, Runtime
-from keepsight.methods import METHODS
+from keepsight.methods import METHODS, find_method
 from keepsight.methods.default.confidence import COEFFICIENTS
 
-NETWORKS = [name for name, method in METHODS.items() if method.weights]
+NETWORKS = [name for name in METHODS if find_method(name).weights]
 COPIERS = [copy.copy, copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))]
 
 
 def members(method):
-    with zipfile.ZipFile(METHODS[method].weights) as archive:
+    with zipfile.ZipFile(find_method(method).weights) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -163,7 +163,7 @@ def test_pickles_go_on_in_another_process(clip):
 
 
 def test_a_pickle_is_refused_once_its_model_has_changed(clip, tmp_path):
-    path = shutil.copy(METHODS["siamfc"].weights, tmp_path / "model")
+    path = shutil.copy(find_method("siamfc").weights, tmp_path / "model")
     tracker = under_way(clip, method="siamfc", weights=path)
     pickled = pickle.dumps(tracker)
     path.write_bytes(pack_model("siamfc", {}, {}))

@@ -14,7 +14,7 @@ from keepsight.core.box import overlap
 from keepsight.datasets.sequence import Loaded
 from keepsight.evaluation.metrics import bootstrap_interval, score_boxes
 from keepsight.evaluation.protocols import initialisations
-from keepsight.methods.default import WEIGHTS
+from keepsight.methods.default.method import WEIGHTS
 
 
 @pytest.fixture

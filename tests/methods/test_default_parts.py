@@ -12,9 +12,10 @@ from keepsight import Box
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
-from keepsight.methods.default import WEIGHTS, DefaultSettings
 from keepsight.methods.default.appearance import Appearance
+from keepsight.methods.default.method import WEIGHTS
 from keepsight.methods.default.search import Searcher
+from keepsight.methods.default.settings import DefaultSettings
 
 SIZE = 240, 180
 FIRST = Box.around(120, 90, 36, 36)

@@ -9,7 +9,7 @@ import keepsight
 from keepsight import InputError, Tracker
 from keepsight.core.box import overlap
 from keepsight.core.kalman import wrap
-from keepsight.methods import METHODS
+from keepsight.methods import METHODS, find_method
 from keepsight.rendering.overlay import Overlay
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -55,8 +55,11 @@ def test_black_frames_end_lost_with_a_bounded_box(clip, method):
 
 def test_wrong_options_are_refused(clip):
     for cause, options in {
-        "takes no weights": {"method": "kcf", "weights": METHODS["cfnet"].weights},
-        "model for cfnet, not siamfc": {"method": "siamfc", "weights": METHODS["cfnet"].weights},
+        "takes no weights": {"method": "kcf", "weights": find_method("cfnet").weights},
+        "model for cfnet, not siamfc": {
+            "method": "siamfc",
+            "weights": find_method("cfnet").weights,
+        },
         "must be a DCFSettings": {"method": "dcf", "settings": keepsight.KCFSettings()},
         "cells must be from 8 to 128": {"method": "kcf", "settings": {"cells": 10**6}},
     }.items():
@@ -66,7 +69,7 @@ def test_wrong_options_are_refused(clip):
 
 def test_bundled_models_are_small():
     for method, megabytes in {"siamrpn": 8, "siamfc": 3, "cfnet": 3}.items():
-        assert METHODS[method].weights.stat().st_size <= megabytes * 1e6
+        assert find_method(method).weights.stat().st_size <= megabytes * 1e6
 
 
 @pytest.mark.parametrize("seed", range(3))

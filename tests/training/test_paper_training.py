@@ -17,7 +17,7 @@ from keepsight.core.crop import Window, crop
 from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
-from keepsight.methods import METHODS
+from keepsight.methods import find_method
 from keepsight.methods.siamrpn.anchors import anchors, decode, encode
 from keepsight.training.checkpoint import load_checkpoint
 from keepsight.training.data.pack import Pack, load_pack
@@ -60,7 +60,7 @@ def assert_model_matches(method, path, clip):
 
 @pytest.mark.parametrize("method", ["siamrpn", "siamfc", "cfnet"])
 def test_bundled_models_are_their_checkpoints_exported(method, clip):
-    assert_model_matches(method, METHODS[method].weights, clip)
+    assert_model_matches(method, find_method(method).weights, clip)
 
 
 def test_anchors_and_offsets_equal_torchvisions():

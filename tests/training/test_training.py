@@ -17,8 +17,9 @@ import keepsight
 from keepsight.core.box import overlap
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
-from keepsight.methods import METHODS
-from keepsight.methods.default import WEIGHTS
+from keepsight.methods import METHODS, find_method
+from keepsight.methods.default.method import WEIGHTS
+from keepsight.methods.siamfc.method import OFFERED
 from keepsight.training import loop
 from keepsight.training.checkpoint import Checkpoint, load_checkpoint
 from keepsight.training.networks import backbone, build_network
@@ -183,7 +184,7 @@ def released_run(run, data, folder, name):
 
 
 @pytest.mark.usefixtures("no_export")
-@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.weights])
+@pytest.mark.parametrize("name", [name for name in METHODS if find_method(name).weights])
 def test_a_run_from_an_older_releases_bundled_weights_resumes(run, data, tmp_path, name):
     released_run(run, data, tmp_path / "run", name)
     command = ["train", data, "--from", name, *ONE_STEP, "--pairs", "4", "-o", tmp_path / "run"]
@@ -199,7 +200,7 @@ def test_a_run_keeps_its_preset_when_the_bundled_one_changes(
     released_run(run, data, tmp_path / "run", "cfnet")
     (newer := tmp_path / "keepsight/methods/siamfc/cfnet.safetensors").parent.mkdir()
     Checkpoint("cfnet", "shallow", 0, {"network": {"bias": torch.zeros(())}}).save(newer)
-    monkeypatch.setitem(METHODS, "cfnet", METHODS["cfnet"]._replace(weights=newer))
+    monkeypatch.setitem(OFFERED, "cfnet", find_method("cfnet")._replace(weights=newer))
     command = ["train", data, *ONE_STEP, "--pairs", "4", "-o", tmp_path / "run", "--from"]
     fails("preset = mobile, not vgg-m", *command, "cfnet", "--set", "preset=vgg-m")
     fails("from = cfnet, not siamfc", *command, "siamfc")

@@ -12,6 +12,7 @@ from keepsight.annotate.starting import start_from
 from keepsight.annotate.tracks import SavedTracks
 from keepsight.errors import InputError
 from keepsight.files import safe_name, unused_path
+from keepsight.formats import FORMATS
 from keepsight.formats.track_file import DEFAULT_CATEGORY
 from keepsight.jobs.importing import TargetList
 from keepsight.jobs.labels_file import Store, Targets, described, rows_of
@@ -85,6 +86,7 @@ class Session:
             "times": [time and round(time, 4) for time in times],
             "fault": self._warning or fault,
             "classes": list(self._class_numbers),
+            "formats": FORMATS,
             "labels": str(self._store.path),
         }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from keepsight.errors import InputError
+from keepsight.methods import METHODS
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
@@ -21,7 +22,7 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         default="default",
-        help="default, siamrpn, siamrpn-kalman, siamfc, cfnet, dcf or kcf",
+        help=", ".join(METHODS),
     )
     parser.add_argument("--weights", type=Path, help="a model file from `keepsight train`")
     parser.add_argument("--threads", type=int, default=1, help="for the network (default: 1)")

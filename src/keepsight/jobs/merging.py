@@ -15,6 +15,7 @@ from keepsight.formats.track_file import ABSENT, Row
 from keepsight.jobs.planning import Origin, Pass, Plan, Span
 
 _AGREEMENT = 0.5  # overlap
+_OTHER_OBJECT = 0.1  # overlap
 _MISSED = 0.5  # what a side's confidence counts for, near a box of the user's that it missed
 
 
@@ -156,7 +157,9 @@ def merge(forward: Sequence[Estimate], backward: Sequence[Estimate]) -> list[Est
             merged += map(_blend, ahead, behind, shares, strict=False)
         else:
             cut = _best_cut(ahead, behind, start == 0, stop == count)
-            merged += [*ahead[:cut], *behind[cut:]]
+            chosen, other = [*ahead[:cut], *behind[cut:]], [*behind[:cut], *ahead[cut:]]
+            undecided = (start == 0) == (stop == count)  # as neither side has missed a box, or both
+            merged += map(_contested, chosen, other, strict=True) if undecided else chosen
     return merged
 
 
@@ -177,6 +180,13 @@ def _blend(ahead: Estimate, behind: Estimate, share: float) -> Estimate:
     return replace(max(ahead, behind, key=lambda each: each.confidence), box=box)
 
 
+def _contested(chosen: Estimate, other: Estimate) -> Estimate:
+    """If the other side trusts another object, the chosen one is in doubt."""
+    if other.trusted and chosen.box.overlap(other.box) < _OTHER_OBJECT:
+        return replace(chosen, confidence=chosen.confidence * (1 - other.confidence / 1.5))
+    return chosen
+
+
 def _best_cut(
     ahead: Sequence[Estimate], behind: Sequence[Estimate], at_first: bool, at_last: bool
 ) -> int:
@@ -189,6 +199,11 @@ def _best_cut(
     first, second = (
         np.array([each.confidence for each in side]) + 1e-6 for side in (ahead, behind)
     )
+    if not (at_first or at_last):
+        # The sides agree at both ends, so the one whose size strays less in between is likelier.
+        sizes = np.log([[each.box.area for each in side] for side in (ahead, behind)])
+        steady = np.linspace(sizes[:, 0].mean(), sizes[:, -1].mean(), len(ahead))
+        first, second = np.array([first, second]) * np.exp(-np.abs(sizes - steady))
     if at_last:
         first *= _MISSED ** (along if at_first else 1)
     if at_first:

@@ -1,20 +1,29 @@
 """The tracking methods, by name."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from keepsight.core.box import Box
-from keepsight.core.estimate import Estimate
-from keepsight.core.frame import Frame
-from keepsight.core.runtime import Runtime
-from keepsight.core.taken import Taken
 from keepsight.errors import InputError
-from keepsight.methods import default
-from keepsight.methods.kcf import method as kcf
-from keepsight.methods.siamfc import method as siamfc
-from keepsight.methods.siamrpn import method as siamrpn
-from keepsight.methods.siamrpn_kalman import method as siamrpn_kalman
+
+if TYPE_CHECKING:  # so that `--help` can list the methods without loading NumPy
+    from keepsight.core.box import Box
+    from keepsight.core.estimate import Estimate
+    from keepsight.core.frame import Frame
+    from keepsight.core.runtime import Runtime
+    from keepsight.core.taken import Taken
+
+METHODS = {
+    "default": "default",
+    "siamrpn": "siamrpn",
+    "siamrpn-kalman": "siamrpn_kalman",
+    "siamfc": "siamfc",
+    "cfnet": "siamfc",
+    "dcf": "kcf",
+    "kcf": "kcf",
+}
+"""Each method's package, whose `method.py` has it by name in `OFFERED`."""
 
 
 class MethodTracker(Protocol):
@@ -54,20 +63,7 @@ class Method(NamedTuple):
     weights: Path | None  # the bundled model
 
 
-METHODS = {
-    "default": Method(default.DefaultMethod, default.DefaultSettings(), default.WEIGHTS),
-    "siamrpn": Method(siamrpn.SiamRPNMethod, siamrpn.SiamRPNSettings(), siamrpn.WEIGHTS),
-    "siamrpn-kalman": Method(
-        siamrpn_kalman.FusionMethod, siamrpn_kalman.FusionSettings(), siamrpn.WEIGHTS
-    ),
-    "siamfc": Method(siamfc.SiamFCMethod, siamfc.SiamFCSettings(), siamfc.SIAMFC_WEIGHTS),
-    "cfnet": Method(siamfc.CFNetMethod, siamfc.CFNetSettings(), siamfc.CFNET_WEIGHTS),
-    "dcf": Method(kcf.FilterMethod, kcf.DCFSettings(), None),
-    "kcf": Method(kcf.FilterMethod, kcf.KCFSettings(), None),
-}
-
-
 def find_method(name: str) -> Method:
     if name not in METHODS:
         raise InputError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
-    return METHODS[name]
+    return import_module(f"keepsight.methods.{METHODS[name]}.method").OFFERED[name]

@@ -9,7 +9,7 @@ import torch
 from keepsight.core.settings import changed
 from keepsight.errors import InputError
 from keepsight.files import check_replaceable, write_atomically
-from keepsight.methods import METHODS
+from keepsight.methods import METHODS, find_method
 from keepsight.training.checkpoint import Checkpoint, load_checkpoint
 from keepsight.training.data.batches import make_batch
 from keepsight.training.data.pack import LAYOUT, load_pack
@@ -115,7 +115,7 @@ def train(sources: Sources, folder: Path, recipe: Recipe, start: str | None = No
 
 def _find_checkpoint(name: str) -> Path:
     """A method's name or a model file stands for the checkpoint beside that model."""
-    path = (METHODS[name].weights if name in METHODS else None) or Path(name)
+    path = (find_method(name).weights if name in METHODS else None) or Path(name)
     if path.suffix == ".keepsight":
         path = path.with_suffix(".safetensors")
     if not path.is_file():

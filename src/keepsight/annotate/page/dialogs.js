@@ -27,6 +27,17 @@ export class Dialogs {
     };
   }
 
+  /** Offers the server's formats that the page has no description of, by their names. */
+  describe({ formats }) {
+    const described = [...this.#form.elements.format].map(({ value }) => value);
+    for (const value of formats.filter((name) => !described.includes(name))) {
+      const label = document.createElement("label");
+      const input = document.createElement("input");
+      label.append(Object.assign(input, { type: "radio", name: "format", value }), ` ${value}`);
+      this.#form.querySelector(".apart").before(label);
+    }
+  }
+
   openExport() {
     say(element("exported"), "");
     element("export").showModal();

@@ -39,7 +39,7 @@ class App {
     const first = await this.player.begin();
     if (first) this.stage.describe(first);
     const facts = await ask("facts");
-    for (const part of [this.stage, this.player, this.panels]) part.describe(facts);
+    for (const part of [this.stage, this.player, this.panels, this.dialogs]) part.describe(facts);
     this.list.classes = facts.classes;
     if (facts.fault) this.panels.notify(`note: ${facts.fault}`);
     await this.labels.sync();

@@ -13,6 +13,7 @@ from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
 from keepsight.core.taken import Taken
+from keepsight.methods import Method
 from keepsight.methods.default.appearance import Appearance, distance
 from keepsight.methods.default.candidates import Candidate, ScoreMap
 from keepsight.methods.default.confidence import Confidence
@@ -327,3 +328,6 @@ def _whole(box: Box, part: Box) -> Box:
 def _unit_window(box: Box) -> Window:
     """Coordinates in which the box runs from 0 to 1."""
     return Window(*box, side=1)
+
+
+OFFERED = {"default": Method(DefaultMethod, DefaultSettings(), WEIGHTS)}

@@ -22,6 +22,7 @@ from keepsight.core.estimate import Estimate, Presence
 from keepsight.core.frame import Frame
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares, check_within
+from keepsight.methods import Method
 from keepsight.methods.kcf.hog import CELL, hog
 from keepsight.methods.kcf.peaks import peak_offset
 
@@ -104,3 +105,9 @@ class FilterMethod:
         height, width = (cells * CELL + 2 for cells in self._shape)
         window = Window(x - width * step / 2, y - height * step / 2, step, step, width, height)
         return self._regression.transform(hog(np.einsum("c,cyx->yx", _LUMA, crop(frame, window))))
+
+
+OFFERED = {
+    "dcf": Method(FilterMethod, DCFSettings(), None),
+    "kcf": Method(FilterMethod, KCFSettings(), None),
+}

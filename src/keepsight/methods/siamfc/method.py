@@ -17,6 +17,7 @@ from keepsight.core.frame import Frame
 from keepsight.core.model import load_model
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares, check_within
+from keepsight.methods import Method
 
 SIAMFC_WEIGHTS = Path(__file__).with_name("siamfc.keepsight")
 CFNET_WEIGHTS = SIAMFC_WEIGHTS.with_stem("cfnet")
@@ -156,3 +157,9 @@ def _interpolation(cells: int) -> tuple[NDArray[np.float32], NDArray[np.float32]
     )
     window = hann_window((points, points))
     return np.asarray(upsample), window / window.sum()
+
+
+OFFERED = {
+    "siamfc": Method(SiamFCMethod, SiamFCSettings(), SIAMFC_WEIGHTS),
+    "cfnet": Method(CFNetMethod, CFNetSettings(), CFNET_WEIGHTS),
+}

@@ -15,6 +15,7 @@ from keepsight.core.frame import Frame
 from keepsight.core.model import Model, load_model
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_positive, check_shares
+from keepsight.methods import Method
 from keepsight.methods.siamrpn.anchors import CROPS, RATIOS, STRIDE, Centred, anchors, decode
 
 WEIGHTS = Path(__file__).with_name("siamrpn.keepsight")
@@ -120,3 +121,6 @@ class SiamRPNMethod:
         found, score, _, _ = self._proposer.propose(frame, self._box)
         self._box = self._bounds.around(*found.centre, *found[2:])
         return Estimate(self._box, score, self._presence.judge(score))
+
+
+OFFERED = {"siamrpn": Method(SiamRPNMethod, SiamRPNSettings(), WEIGHTS)}

@@ -11,8 +11,9 @@ from keepsight.core.model import load_model
 from keepsight.core.motion import Motion
 from keepsight.core.runtime import Runtime
 from keepsight.core.settings import check_shares, check_within
+from keepsight.methods import Method
 from keepsight.methods.siamrpn.anchors import SHARPNESS
-from keepsight.methods.siamrpn.method import RegionProposer, SiamRPNSettings
+from keepsight.methods.siamrpn.method import WEIGHTS, RegionProposer, SiamRPNSettings
 from keepsight.methods.siamrpn_kalman.rotation import RotationEstimator
 
 _LEAST_CERTAINTY = 0.5
@@ -81,3 +82,6 @@ class FusionMethod:
             motion.observe(found, angle)
         opinions = Opinion(found, k1), Opinion(predicted, k2)
         return Estimate(self._box, score, status, motion.angle, *opinions)
+
+
+OFFERED = {"siamrpn-kalman": Method(FusionMethod, FusionSettings(), WEIGHTS)}

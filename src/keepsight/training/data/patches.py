@@ -34,7 +34,7 @@ def make_patches(
     frames = [Frame(view.pixels.permute(1, 2, 0).byte().numpy(), (0, 1, 2)) for view in views]
     labels = np.arange(count) < max(1, count // 4)
     patches = []
-    for index, positive in enumerate(labels):
+    for index, positive in enumerate(labels.tolist()):
         box = sample_box(rng, Box.bounding(views[index % _FRAMES].outline), positive=positive)
         patches.append(crop(frames[index % _FRAMES], Window.around(box, target, side)))
     pixels = torch.from_numpy(np.stack(patches)).contiguous(memory_format=torch.channels_last)

@@ -50,7 +50,7 @@ def read_mot(files: list[Path], label_files: list[Path]) -> Iterator[Labelled]:
         labels = defaultdict(list)
         for place, values in read_numbers(path):
             if values and (row := mot.parse_row(values, place)).visibility >= _LEAST_VISIBLE:
-                label = Label(f"{path}#{row.target}", str(path), row.box, frame=row.frame)
+                label = Label(f"{path}#{row.target}", str(path), row.box, frame=int(row.frame))
                 labels[row.frame].append(label)
         pictures = list_pictures(path.parents[1] / "img1")
         # A set may hold only some of its frames, under their own numbers.
