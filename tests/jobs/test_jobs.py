@@ -137,6 +137,19 @@ def test_merge_takes_the_side_that_is_right(forward, backward):
     assert [estimate.box.x for estimate in merge(forward, backward)] == [0] * 6
 
 
+def test_merge_doubts_where_both_sides_trust_another_object():
+    merged = merge(side([0, 0, 0, 0], [0.9] * 4), side([0, 90, 90, 0], [0.9] * 4))
+    assert [estimate.trusted for estimate in merged] == [True, False, False, True]
+
+
+def test_merge_prefers_the_side_whose_size_holds():
+    def heights(values, confidence):
+        return [Estimate(Box(0, 0, 10, each), confidence, Status.TRACKING) for each in values]
+
+    merged = merge(heights([40] * 7, 0.85), heights([40, 19, 6, 6, 6, 19, 40], 0.95))
+    assert [estimate.box.height for estimate in merged[2:5]] == [40] * 3
+
+
 def test_merge_moves_from_one_side_to_the_other():
     merged = merge(side([0] * 3, [1] * 3), side([2] * 3, [1] * 3))
     assert [estimate.box.x for estimate in merged] == pytest.approx([0.5, 1, 1.5])

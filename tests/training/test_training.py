@@ -46,7 +46,7 @@ def assert_model_matches(checkpoint, model_path):
     for side in (128, 160):
         later = torch.randn(1, 3, side, side) * 40
         with torch.no_grad():
-            trunk, boxes, features = network.search(later, network.template(first, size))
+            trunk, boxes, features, *_ = network.search(later, network.template(first, size))
             logits = network.logits(trunk, features, weights)
         odds, *rest = model.graph("search", side)(later.numpy(), weights.numpy(), *template)
         for ours, expected in zip((np.log(odds), *rest), (logits, boxes, features), strict=True):

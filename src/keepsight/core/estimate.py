@@ -44,7 +44,7 @@ class Estimate:
     @property
     def trusted(self) -> bool:
         """Whether the status is `tracking`, with a confidence of a half or more."""
-        return self.status is Status.TRACKING and self.confidence >= 0.5
+        return self.status == Status.TRACKING and self.confidence >= 0.5
 
 
 def logistic(log_odds: float) -> float:
