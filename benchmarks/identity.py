@@ -70,7 +70,8 @@ def jobs(sequences: list[Sequence], options: dict[str, Any]) -> Figures:
 def review(sequences: list[Sequence], options: dict[str, Any]) -> Figures:
     """Give the true box once in each doubtful range, and track again.
 
-    The box goes on the middle one of the range's frames that have a true box.
+    The box goes on the last of the range's frames that has a true box. In the middle of a range
+    the target is often covered, so that a box there would start a tracker on the occluder.
     """
     before = after = boxes = 0
     for loaded in (each.load() for each in sequences):
@@ -78,7 +79,7 @@ def review(sequences: list[Sequence], options: dict[str, Any]) -> Figures:
         first = second = _job(loaded, shown[:1], options)
         ranges = (each.frames for each in keepsight.doubtful(first))
         usable = ([number for number in shown if number in frames] for frames in ranges)
-        if given := [frames[len(frames) // 2] for frames in usable if frames]:
+        if given := [frames[-1] for frames in usable if frames]:
             second = _job(loaded, [shown[0], *given], options)
         before += int(_track_of(first).off_target(loaded.truth).sum())
         after += int(_track_of(second).off_target(loaded.truth).sum())

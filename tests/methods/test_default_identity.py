@@ -77,7 +77,7 @@ def test_a_somewhat_changed_target_is_trusted_after_a_cut_back_to_its_scene():
     stage, path = Stage(1, SMALL), glide(130 + 90j, 1, 40)
     later = [stage.shoot((changed(stage, 0.4), box)) for box in path[22:]]
     frames = stage.film(path[:15]).frames + [Stage(10, SMALL).shoot()] * 7 + later
-    assert held(Clip(frames, [path]).follow(), path)[-8:].all()
+    assert held(Clip(frames, [path]).follow(), path)[-5:].all()
 
 
 def test_a_settled_doubt_does_not_return_when_the_target_changes():

@@ -92,20 +92,26 @@ class BackwardCheck:
             return Verdict({}, tracker)
         forward = [each.estimate for each in records]
         if agreement >= _SAME:
-            tracker.identity.confirm()
-            pairs = zip(forward, back, strict=True)
-            return self._verdict([_confirmed(*each, back[0].confidence) for each in pairs], tracker)
+            return self._confirm(forward, back, tracker)
 
         repaired = copy.copy(tracker)
         repaired.rewind(records[0].frame.pixels, home)
-        again = self._run(repaired, records[1:], back[1:])
-        if again[-1].trusted and self._back_from(again[-1].box)[0].box.overlap(home) >= _SAME:
-            return self._verdict([forward[0], *again], repaired)
+        again = [forward[0], *self._run(repaired, records[1:], back[1:])]
+        if again[-1].status is Status.TRACKING:
+            third = self._back_from(again[-1].box)
+            if third[0].trusted and third[0].box.overlap(home) >= _SAME:
+                return self._confirm(again, third, repaired)
         if not all(each.trusted for each in back):  # so the backward run may be the one that erred
             return Verdict({}, tracker)
         tracker.identity.distrust()
         doubted = [replace(each, confidence=each.confidence * _DOUBTED) for each in forward]
         return self._verdict(doubted, tracker)
+
+    def _confirm(self, forward: list[Estimate], back: list[Estimate], tracker: Tracker) -> Verdict:
+        assert tracker.identity
+        tracker.identity.confirm()
+        pairs = zip(forward, back, strict=True)
+        return self._verdict([_confirmed(*each, back[0].confidence) for each in pairs], tracker)
 
     def _verdict(self, estimates: list[Estimate], tracker: Tracker) -> Verdict:
         """From an estimate for each record. Only those since the alarm can still be amended."""

@@ -31,11 +31,11 @@ class Confidence:
             for cue, value in COEFFICIENTS.items()
         ]
 
-    def update(self, evidence: float, share: float, unseen: int, margin: float) -> float:
-        """`margin` is that of `Identity`."""
+    def update(self, evidence: float, share: float, unseen: int, identity: float) -> float:
+        """`identity` is the log odds that the object is the one that was given."""
         self._slow += _SLOW * (1 - share - self._slow)
         self._quick += _QUICK * (1 - share - self._quick)
         self._worst = max(self._worst, self._quick)
         ambiguity, worst = math.log(self._slow + 0.01), math.log(self._worst + 0.01)
         cues = 1.0, evidence, ambiguity, worst, math.log1p(min(unseen, 100))
-        return logistic(math.sumprod(self._coefficients, cues)) * logistic(margin + 1)
+        return logistic(math.sumprod(self._coefficients, cues)) * logistic(identity)

@@ -9,6 +9,7 @@ from keepsight.methods.default.candidates import Candidate
 # These are all in the network's log odds.
 _SHORTFALL = 2.0  # how far under its usual level the target may come back
 _OVER_DISTRACTORS = 1.0  # how far over theirs it must, if it could be one
+_OVER_TWINS = 2.5  # and over a twin that it has crossed, so that chance cannot settle it
 _DISCOLOURING = 6.0  # the cost of colours that do not match at all
 _PATIENCE, _LEAST = 0.02, 3.5  # a doubt's bar falls by this much a frame, down to this
 _FLATTERY, _MOST_FLATTERY = 0.3, 2.0  # what one update adds to its object's, and all of them
@@ -24,8 +25,9 @@ class Doubt(IntEnum):
 
     NONE = 0
     HIDDEN = 1  # the target was out of view, and is back where it should be
-    CONTESTED = 2  # it may have changed places with a look-alike
-    GRAVE = 3  # the shot is another, or the box has suddenly grown
+    CONTESTED = 2  # it was lost or has jumped, so it may be a look-alike
+    CROSSED = 3  # a look-alike has been in the same place
+    GRAVE = 4  # the shot is another, or the box has suddenly grown
 
 
 class Identity:
@@ -50,6 +52,11 @@ class Identity:
     def margin(self) -> float:
         """How far the object's log odds are over those that would settle the doubt."""
         return self._level - self._learnt - self._bar(self.doubt) if self.doubt else math.inf
+
+    @property
+    def log_odds(self) -> float:
+        """Of the object being the target. A mere return to view is seldom another's."""
+        return self.margin + (2 if self.doubt == Doubt.HIDDEN else 1)
 
     @property
     def allows_learning(self) -> bool:
@@ -86,6 +93,9 @@ class Identity:
         enough = max(bar, self._usual - 1, _CLEAR + 1 - _PATIENCE * self._unsure_for)
         return level >= min(bar + implausibility, enough)
 
+    def note_look_alike(self, level: float) -> None:
+        self._distractor = max(self._distractor, level)
+
     def miss(self) -> None:
         """Take a frame in which the target is hidden."""
         self._unsure_for += 1
@@ -111,9 +121,11 @@ class Identity:
             young = self._first - _SHORTFALL if self._updates < 5 else 0  # with no usual level yet
             return max(self._usual, young, _CLEAR, self._distractor + _OVER_DISTRACTORS)
         bar = max(bar - _PATIENCE * self._unsure_for, min(bar, _LEAST))
-        if doubt == Doubt.CONTESTED:
-            return max(bar, _LEAST, self._distractor + _OVER_DISTRACTORS)
-        return bar
+        if doubt == Doubt.HIDDEN:
+            return bar
+        twin = doubt == Doubt.CROSSED and self._distractor > self._usual - 1
+        over = _OVER_TWINS if twin else _OVER_DISTRACTORS
+        return max(bar, _LEAST, self._distractor + over)
 
     def _watch_growth(self, size: float) -> None:
         """A box that jumps far past its recent sizes may have grown from a part to the whole."""

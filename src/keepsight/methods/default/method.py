@@ -80,6 +80,8 @@ class DefaultMethod:
         others = taken.within(pick.candidate.scores.region)
         conflict = _HIDDEN_CONFLICT if self._unseen else _CONFLICT
         if any(pick.candidate.box.overlap(box) > conflict for box in others):
+            if self._unseen:  # so the object is surely the other's
+                self._identity.note_look_alike(pick.candidate.log_odds)
             pick = self._choose(pick.candidate.scores, course.expected, taken)
 
         cut = self._shots.cut(frame)
@@ -131,7 +133,7 @@ class DefaultMethod:
         box = self._course.box
         evidence = min(pick.evidence, 0) if self._unseen else pick.evidence
         confidence = self._confidence.update(
-            evidence, pick.candidate.share, self._unseen, self._identity.margin
+            evidence, pick.candidate.share, self._unseen, self._identity.log_odds
         )
         hidden = Status.LOST if self._lost else Status.OCCLUDED
         return Estimate(
@@ -249,13 +251,14 @@ class DefaultMethod:
     def _question(self, target: Candidate, *, cut: bool, jumped: bool) -> None:
         """Raise the doubt that this frame calls for, if any."""
         course, distractors = self._course, self._distractors
-        on_course = course.steady and distance(target.box, course.expected) < 0.5
         crossed = self._met or distractors.crossing(target.box, 0.5)
         crossed, self._met = crossed or (self._unseen > 0 and distractors.entangled), False
         moved = jumped or self._strays(target)
-        if self._lost or (moved and not course.fast) or (crossed and not on_course):
+        if crossed:
+            self._identity.question(Doubt.CROSSED)
+        elif self._lost or (moved and not course.fast):
             self._identity.question(Doubt.CONTESTED)
-        elif cut or crossed or self._unseen >= _DOUBT_AFTER:
+        elif cut or self._unseen >= _DOUBT_AFTER:
             self._identity.question(Doubt.HIDDEN)
 
     def _follow(self, frame: Frame, pick: Pick, *, jumped: bool) -> None:
