@@ -56,7 +56,7 @@ class Identity:
     @property
     def log_odds(self) -> float:
         """Of the object being the target. A mere return to view is seldom another's."""
-        return self.margin + (2 if self.doubt == Doubt.HIDDEN else 1)
+        return self.margin + {Doubt.HIDDEN: 2.5, Doubt.CONTESTED: 1.5}.get(self.doubt, 1)
 
     @property
     def allows_learning(self) -> bool:
