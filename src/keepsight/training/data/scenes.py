@@ -179,7 +179,7 @@ class Scene:
         inside = np.argwhere(view.silhouette[0].numpy() > 0.4)
         if len(inside) == 0:
             return view.outline
-        y, x = inside[rng.integers(len(inside))].tolist()
+        y, x = map(float, inside[rng.integers(len(inside))])
         if self._chance(0.4):
             x, y = inside[: len(inside) // 10 + 1, 1].mean(), whole.y + height / 2
         return rounded_outline(Box.around(x, y, width, height))
