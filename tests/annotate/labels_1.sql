@@ -1,4 +1,4 @@
--- A labels file of format 1, as Keepsight 0.2.0 writes it.
+-- A labels file of format 1, as Keepsight 0.1.0 wrote it.
 PRAGMA application_id = 1264936304;
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;

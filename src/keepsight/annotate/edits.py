@@ -10,7 +10,8 @@ from keepsight.core.box import Box
 from keepsight.core.estimate import Status
 from keepsight.errors import InputError
 from keepsight.jobs.labels_file import SavedTarget, Targets
-from keepsight.jobs.targets import MOST_TARGETS, range_at
+from keepsight.jobs.targets import range_at
+from keepsight.multi_tracker import MOST_TARGETS
 from keepsight.tracker import check_box
 from keepsight.video.video import Outline
 

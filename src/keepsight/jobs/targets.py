@@ -11,10 +11,9 @@ from typing import SupportsFloat
 from keepsight.core.box import Box
 from keepsight.errors import InputError
 from keepsight.formats.track_file import DEFAULT_CATEGORY, LAST_FRAME, check_name
+from keepsight.multi_tracker import MOST_TARGETS
 from keepsight.tracker import as_box
 from keepsight.video.pictures import natural_key
-
-MOST_TARGETS = 1000
 
 _BOX = re.compile(r"(?:(?P<name>.*)=)?(?P<box>[^=@]*)(?:@\s*(?P<frame>[0-9]{1,12})\s*)?")
 _FRAMES = re.compile(

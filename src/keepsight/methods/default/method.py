@@ -180,7 +180,7 @@ class DefaultMethod:
         return self._appearance.claim(candidate, course.last_sure, away)
 
     def _search_far(self, frame: Frame, taken: Taken) -> Pick | None:
-        """Search all around a target that has just vanished, or two tiles for a hidden one."""
+        """Search all around a target that has just vanished, or the next tile for a hidden one."""
         searcher, course = self._searcher, self._course
         may_leap = self._settings.search_frame and (course.fast or not self._identity.doubt)
         if may_leap and not (self._unseen or self._lost):
